@@ -1,0 +1,23 @@
+"""The one gate for users' arrays and arguments."""
+
+from skneuro._validation._arguments import (
+    RandomState,
+    check_below_nyquist,
+    check_choice,
+    check_count,
+    check_number,
+    check_positive,
+)
+from skneuro._validation._sounds import Sound, check_sound, check_sounds
+
+__all__ = [
+    "RandomState",
+    "Sound",
+    "check_below_nyquist",
+    "check_choice",
+    "check_count",
+    "check_number",
+    "check_positive",
+    "check_sound",
+    "check_sounds",
+]

@@ -1,0 +1,65 @@
+"""Turn any container of waveforms into a list of finite, mono, float32 arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Sound: TypeAlias = NDArray[np.float32]
+
+# (zero, full scale) of integer PCM, as `scipy.io.wavfile` and soundfile return it.
+_PCM = {"uint8": (128, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
+
+
+def check_sounds(X: Any) -> list[Sound]:
+    """Validate a batch of sounds, without copying those that are float32 already.
+
+    Parameters
+    ----------
+    X : array of shape (n_sounds, n_times) or (n_sounds, 1, n_times), or list of 1-D arrays
+
+    Returns
+    -------
+    sounds : list of arrays of shape (n_times,)
+    """
+    expected = "X must be an array of shape (n_sounds, n_times) or a list of 1-D arrays"
+    if hasattr(X, "toarray"):
+        raise TypeError(f"{expected}, not a sparse matrix. Pass X.toarray().")
+    if hasattr(X, "__array__"):
+        X = np.asarray(X)
+    if not isinstance(X, list | tuple | np.ndarray) or getattr(X, "ndim", 1) == 0:
+        raise TypeError(f"{expected}; got {type(X).__name__}.")
+    if len(X) == 0:
+        raise ValueError(f"{expected}; got no sounds.")
+    if np.isscalar(X[0]) and not isinstance(X[0], str):
+        raise ValueError(
+            f"{expected}; got {len(X)} bare samples. Reshape your data: pass one sound as [sound]."
+        )
+    return [check_sound(sound, f"X[{index}]") for index, sound in enumerate(X)]
+
+
+def check_sound(sound: Any, name: str) -> Sound:
+    """Validate one waveform, called `name` in errors. Integer PCM is scaled to [-1, 1)."""
+    samples = np.asarray(sound)
+    if samples.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real samples.")
+    if samples.dtype.kind in "US":
+        raise TypeError(f"{name} is text, not samples. Read files with datasets.load_sounds.")
+    if samples.size == 0:
+        raise ValueError(f"{name} is empty: it has 0 samples. Remove it.")
+    if samples.ndim not in (1, 2) or samples.size != max(samples.shape):
+        raise ValueError(
+            f"{name} has shape {samples.shape}, but a sound has one channel, (n_times,). "
+            "Average its channels or choose one."
+        )
+    with np.errstate(over="ignore"):  # an overflow becomes inf, which is reported below
+        mono = np.ascontiguousarray(samples.reshape(-1), dtype=np.float32)
+    if samples.dtype.name in _PCM:
+        zero, full_scale = _PCM[samples.dtype.name]
+        mono = (mono - np.float32(zero)) / np.float32(full_scale)
+    finite = np.isfinite(mono)
+    if not finite.all():
+        raise ValueError(
+            f"{name} has NaN or infinity at sample {finite.argmin()}. Repair or remove that sound."
+        )
+    return mono

@@ -1,0 +1,211 @@
+"""Tones, noise, their amplitude-modulated versions, and clicks."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skneuro._validation import RandomState, check_below_nyquist, check_number, check_positive
+from skneuro.stimuli._levels import set_rms
+
+Waveform = NDArray[np.float64]
+
+
+def tone(
+    frequency: float,
+    duration: float,
+    *,
+    sfreq: float,
+    amplitude: float = 1.0,
+    phase: float = 0.0,
+    ramp: float = 0.0,
+) -> Waveform:
+    """Make a pure tone, ``amplitude * sin(2 pi frequency t + phase)``.
+
+    Parameters
+    ----------
+    frequency : float
+        In Hz, below ``sfreq / 2``.
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    amplitude : float, default=1.0
+        Peak amplitude. `db_to_amplitude` converts from dB SPL.
+    phase : float, default=0.0
+        In radians.
+    ramp : float, default=0.0
+        Length in seconds of the raised-cosine onset and offset.
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    times = _times(duration, sfreq)
+    check_below_nyquist("frequency", check_positive("frequency", frequency), sfreq)
+    angles = 2 * np.pi * frequency * times + check_number("phase", phase)
+    return _ramped(check_number("amplitude", amplitude, 0) * np.sin(angles), times, ramp)
+
+
+def noise(
+    duration: float, *, sfreq: float, rms: float = 0.1, random_state: RandomState = None
+) -> Waveform:
+    """Make Gaussian white noise.
+
+    Parameters
+    ----------
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    rms : float, default=0.1
+        The exact RMS of the result.
+    random_state : int, Generator or None, default=None
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    n_times = len(_times(duration, sfreq))
+    return set_rms(np.random.default_rng(random_state).standard_normal(n_times), rms)
+
+
+def am_envelope(rate: float, times: ArrayLike, *, depth: float = 1.0) -> Waveform:
+    """Compute the sinusoidal envelope ``1 - depth * cos(2 pi rate t)``, which starts at a trough.
+
+    Parameters
+    ----------
+    rate : float
+        Modulation rate in Hz.
+    times : array of shape (n_times,)
+        In seconds.
+    depth : float, default=1.0
+        From 0 (unmodulated) to 1.
+
+    Returns
+    -------
+    envelope : array of shape (n_times,)
+    """
+    angles = 2 * np.pi * check_positive("rate", rate) * np.asarray(times)
+    return 1 - check_number("depth", depth, 0, 1) * np.cos(angles)
+
+
+def am_noise(
+    rate: float,
+    duration: float,
+    *,
+    sfreq: float,
+    depth: float = 1.0,
+    rms: float = 0.1,
+    random_state: RandomState = None,
+) -> Waveform:
+    """Make white noise times `am_envelope`, scaled to an RMS after modulation.
+
+    Parameters
+    ----------
+    rate : float
+        Modulation rate in Hz, below ``sfreq / 2``.
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    depth : float, default=1.0
+        From 0 (unmodulated) to 1.
+    rms : float, default=0.1
+    random_state : int, Generator or None, default=None
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    envelope = am_envelope(rate, _times(duration, sfreq), depth=depth)
+    check_below_nyquist("rate", rate, sfreq)
+    return set_rms(envelope * noise(duration, sfreq=sfreq, random_state=random_state), rms)
+
+
+def am_tone(
+    frequency: float,
+    rate: float,
+    duration: float,
+    *,
+    sfreq: float,
+    depth: float = 1.0,
+    rms: float = 0.1,
+    ramp: float = 0.0,
+) -> Waveform:
+    """Make a tone times `am_envelope`, scaled to an RMS after modulation.
+
+    Parameters
+    ----------
+    frequency, rate : float
+        Carrier frequency and modulation rate in Hz. Their sum must be below ``sfreq / 2``.
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    depth : float, default=1.0
+        From 0 (unmodulated) to 1.
+    rms : float, default=0.1
+    ramp : float, default=0.0
+        Length in seconds of the raised-cosine onset and offset.
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    carrier = tone(frequency, duration, sfreq=sfreq, ramp=ramp)
+    envelope = am_envelope(rate, _times(duration, sfreq), depth=depth)
+    check_below_nyquist("frequency + rate", frequency + rate, sfreq)  # the upper sideband
+    return set_rms(envelope * carrier, rms)
+
+
+def click_train(
+    rate: float,
+    duration: float,
+    *,
+    sfreq: float,
+    amplitude: float = 1.0,
+    width: float | None = None,
+) -> Waveform:
+    """Make rectangular clicks, each starting at the sample nearest a multiple of ``1 / rate``.
+
+    Parameters
+    ----------
+    rate : float
+        Clicks per second, below ``sfreq / 2``.
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    amplitude : float, default=1.0
+        Height of a click; negative for rarefaction.
+    width : float or None, default=None
+        Length of a click in seconds. None means one sample.
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    sound = np.zeros_like(_times(duration, sfreq))
+    check_below_nyquist("rate", check_positive("rate", rate), sfreq)
+    n_wide = 1 if width is None else max(1, round(check_positive("width", width) * sfreq))
+    if n_wide >= int(sfreq / rate):
+        raise ValueError(f"Clicks of width={width} s at rate={rate:g} Hz would merge. Lower one.")
+    onsets = np.round(np.arange(0, len(sound), sfreq / rate)).astype(int)
+    samples = (onsets[:, None] + np.arange(n_wide)).ravel()
+    sound[samples[samples < len(sound)]] = check_number("amplitude", amplitude)
+    return sound
+
+
+def _times(duration: float, sfreq: float) -> Waveform:
+    n_times = round(check_positive("duration", duration) * check_positive("sfreq", sfreq))
+    if n_times == 0:
+        raise ValueError(f"duration={duration:g} s is less than one sample at {sfreq:g} Hz.")
+    return np.arange(n_times) / sfreq
+
+
+def _ramped(sound: Waveform, times: Waveform, ramp: float) -> Waveform:
+    if check_number("ramp", ramp, 0) == 0:
+        return sound
+    if 2 * ramp > times[-1] + times[min(1, len(times) - 1)]:
+        raise ValueError(f"ramp={ramp:g} s is more than half of the duration. Shorten it.")
+    rise = np.sin(np.pi / 2 * np.minimum(times / ramp, 1)) ** 2
+    return sound * rise * rise[::-1]

@@ -1,0 +1,7 @@
+"""Loaders and simulators."""
+
+from skneuro.datasets._folders import load_sounds
+from skneuro.datasets._simulated_sounds import make_sounds
+from skneuro.datasets._sounds import Sounds
+
+__all__ = ["Sounds", "load_sounds", "make_sounds"]

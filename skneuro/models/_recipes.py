@@ -1,0 +1,67 @@
+"""The named sets of training settings of `DilatedConvClassifier`."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import torch
+
+from skneuro._validation import check_choice, check_count, check_number, check_positive
+from skneuro.models._eve import Eve
+from skneuro.models._training import Optimization
+
+
+@dataclass(frozen=True)
+class Recipe(Optimization):
+    """Values for the parameters that are left at "auto"."""
+
+    max_steps: int
+    windows_per_class: int | None
+    frames_per_window: int
+    gain_db: float
+    flip_polarity: bool
+    input_rms: float | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("max_steps", self.max_steps, minimum=0)
+        check_count("frames_per_window", self.frames_per_window)
+        check_number("gain_db", self.gain_db, 0)
+        if self.windows_per_class is not None:
+            check_count("windows_per_class", self.windows_per_class)
+        if self.input_rms is not None:
+            check_positive("input_rms", self.input_rms)
+
+
+RECIPES = {
+    "fast": Recipe(
+        optimizer=torch.optim.Adam,
+        lr=3e-3,
+        lr_schedule="one_cycle",
+        max_grad_norm=1.0,
+        max_steps=2000,
+        windows_per_class=None,
+        frames_per_window=8,
+        gain_db=6.0,
+        flip_polarity=True,
+        input_rms=1.0,
+    ),
+    "paper": Recipe(
+        optimizer=Eve,
+        lr=1e-4,
+        lr_schedule=None,
+        max_grad_norm=None,
+        max_steps=6750,
+        windows_per_class=4,
+        frames_per_window=1,
+        gain_db=0.0,
+        flip_polarity=False,
+        input_rms=None,
+    ),
+}
+
+
+def resolve_recipe(params: dict[str, Any]) -> Recipe:
+    """Take ``params["recipe"]``, and override it with the parameters that are not "auto"."""
+    recipe = RECIPES[check_choice("recipe", params["recipe"], RECIPES)]
+    given = {field.name: params[field.name] for field in fields(recipe)}
+    return replace(recipe, **{name: value for name, value in given.items() if value != "auto"})

@@ -1,0 +1,100 @@
+"""The module, its two fast paths, the architectures and the optimiser."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from skneuro.models import DilatedConvNet, Eve, sample_architectures
+from skneuro.models._architectures import PRESETS
+from skneuro.models._dilated_stream import DilatedStream
+
+architectures = st.lists(
+    st.tuples(st.integers(1, 8), st.sampled_from([1, 2, 3, 4, 6, 8, 16, 37])),
+    min_size=1,
+    max_size=5,
+)
+
+
+def random_module(architecture, n_units=5):
+    module = DilatedConvNet(architecture, n_units, 3, gain=1.7, random_state=0)
+    for layer in module.layers:
+        layer.bias.data = torch.linspace(-0.5, 0.5, n_units)
+    return module
+
+
+@given(architectures, st.sampled_from([1, 2, 6, 16, 64]), st.integers(0, 150))
+def test_sparse_frames_equal_plain_conv1d_with_the_same_gradients(architecture, step, extra):
+    module = random_module(architecture)
+    sounds = torch.randn(2, module.receptive_field + extra, generator=torch.Generator())
+    outputs = [module(sounds)[..., ::step], module(sounds, frame_step=step)]
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
+    gradients = [torch.autograd.grad(out.square().mean(), module.parameters()) for out in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@given(architectures, st.integers(1, 90), st.integers(1, 4), st.booleans(), st.sampled_from([1, 5]))
+def test_stream_equals_plain_conv1d(plain_layers, architecture, chunk, n_pieces, silence, n_units):
+    module = random_module(architecture, n_units)
+    lead = module.receptive_field if silence else 0
+    sound = np.random.default_rng(0).standard_normal(module.receptive_field + 200).astype("float32")
+    stream = DilatedStream(module, torch.device("cpu"))
+    stream.chunk_length = chunk
+    recorded = np.full((len(architecture), len(sound), n_units), np.nan)
+    for layer, start, values in stream.run(np.array_split(sound, n_pieces), after_silence=silence):
+        recorded[layer - 1, start : start + len(values)] = values
+    for ours, plain in zip(recorded, plain_layers(module, np.pad(sound, (lead, 0))), strict=True):
+        expected = plain.T[-len(sound) :]
+        assert_allclose(ours[-len(expected) :], expected, atol=1e-4, rtol=1e-4)
+        assert np.isnan(ours[: -len(expected)]).all()
+
+
+def test_weights_are_he_normal_and_biases_zero():
+    layer = DilatedConvNet([(2, 1), (5, 3)], 128, 2, random_state=0).layers[1]
+    assert layer.weight.std().item() == pytest.approx(np.sqrt(2 / (128 * 5)), rel=0.02)
+    assert not layer.bias.any()
+
+
+@pytest.mark.parametrize(
+    ("name", "n_layers", "n_units", "limit"), [("natural", 13, 128, 8192), ("speech", 12, 64, 4096)]
+)
+def test_presets_fill_the_papers_windows(name, n_layers, n_units, limit):
+    layers, width = PRESETS[name]
+    assert (len(layers), width) == (n_layers, n_units)
+    assert 0.99 * limit < DilatedConvNet(layers, 1, 2).receptive_field <= limit
+
+
+@given(st.integers(1, 13), st.integers(1, 8000), st.integers(0, 99))
+def test_random_architectures_keep_to_their_budget(n_layers, spare, seed):
+    options = {"n_layers": n_layers, "receptive_field": n_layers + spare, "random_state": seed}
+    (layers,) = sample_architectures(1, **options)
+    kernels, dilations = np.transpose(layers)
+    assert len(layers) == n_layers
+    assert 2 <= kernels.min() <= kernels.max() <= 8
+    assert dilations.min() >= 1
+    assert 0 <= n_layers + spare - 1 - (kernels - 1) @ dilations < (kernels - 1).sum()
+    assert sample_architectures(1, **options) == [layers]
+
+
+def test_eve_follows_its_equations():
+    losses = [2.0, 1.99, 1.0, 1.05, 40.0, 0.01, 0.5]
+    gradients = np.random.default_rng(0).standard_normal(len(losses))
+    weight = torch.zeros(1, dtype=torch.float64, requires_grad=True)
+    eve = Eve([weight], lr=0.1, beta3=0.5)
+    expected, m, v, d, tracked = 0.0, 0.0, 0.0, 1.0, losses[0]
+    for t, (loss, gradient) in enumerate(zip(losses, gradients, strict=True), start=1):
+        if t > 1:
+            bounds = (1.1, 11) if loss > tracked else (1 / 11, 1 / 1.1)
+            new = tracked * np.clip(loss / tracked, *bounds)
+            d, tracked = 0.5 * d + 0.5 * abs(new - tracked) / min(new, tracked), new
+        m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+        expected -= 0.1 / d * m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+        weight.grad = torch.tensor([gradient])
+        eve.step(lambda loss=loss: torch.tensor(loss, dtype=torch.float64))
+        assert weight.item() == pytest.approx(expected)
+        state, eve = eve.state_dict(), Eve([weight])
+        eve.load_state_dict(state)
+    with pytest.raises(ValueError, match="closure"):
+        eve.step()

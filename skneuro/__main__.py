@@ -1,0 +1,6 @@
+"""``python -m skneuro``."""
+
+from skneuro.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="skneuro")

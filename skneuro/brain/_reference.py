@@ -1,0 +1,127 @@
+"""Published distributions of best and cutoff frequencies along the auditory pathway."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+REGIONS = ("AN", "CN", "SOC", "NLL", "IC", "MGB", "AC")
+_QUANTILES = {"q10_hz": 0.1, "q25_hz": 0.25, "q50_hz": 0.5, "q75_hz": 0.75, "q90_hz": 0.9}
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The cumulative distribution of one measure over the neurons of one region.
+
+    Parameters
+    ----------
+    region : str
+    measure : {"tbmf", "tucf", "rbmf", "rucf"}
+    curve, criterion : str
+        How the studies defined the measure; see `probes.ModulationTuning`. The criterion of a best
+        frequency is "peak".
+    weight : float
+        The share of this distribution among those of its region and measure.
+    frequencies, shares : tuples of float
+        Knots in Hz, and the cumulative share at each, from 0 to 1. The distribution is linear in
+        log frequency between knots, and a repeated frequency is a step.
+    studies : tuple of str
+    """
+
+    region: str
+    measure: str
+    curve: str
+    criterion: str
+    weight: float
+    frequencies: tuple[float, ...]
+    shares: tuple[float, ...]
+    studies: tuple[str, ...] = ()
+
+    def similarity(self, frequencies: ArrayLike) -> float:
+        """Give 1 minus the Kolmogorov-Smirnov distance to a sample in Hz.
+
+        NaN values are left out, and a sample with none left has a similarity of 0.
+        """
+        sample = np.asarray(frequencies, dtype=np.float64)
+        sample = np.sort(sample[~np.isnan(sample)])
+        if len(sample) == 0:
+            return 0.0
+        # The sample's distribution is level between its values, so the gap peaks just beside one.
+        sides: tuple[Literal["left", "right"], ...] = ("left", "right")
+        gaps = [
+            self._share(sample, side) - np.searchsorted(sample, sample, side) / len(sample)
+            for side in sides
+        ]
+        return 1 - float(np.abs(gaps).max())
+
+    def _share(
+        self, frequencies: NDArray[np.float64], side: Literal["left", "right"]
+    ) -> NDArray[np.float64]:
+        """Evaluate the cumulative share just to one side of each frequency."""
+        knots, shares = np.array(self.frequencies), np.array(self.shares)
+        above = np.searchsorted(knots, frequencies, side)
+        share = (above == len(knots)).astype(np.float64)
+        inside = (above > 0) & (above < len(knots))
+        high, low = above[inside], above[inside] - 1
+        fraction = np.log(frequencies[inside] / knots[low]) / np.log(knots[high] / knots[low])
+        share[inside] = shares[low] + fraction * (shares[high] - shares[low])
+        return share
+
+
+@dataclass(frozen=True, repr=False)
+class Reference:
+    """The neurons that a network is compared with.
+
+    Parameters
+    ----------
+    name : str
+    distributions : tuple of Distribution
+    regions : tuple of str
+        From the periphery to the cortex.
+    """
+
+    name: str
+    distributions: tuple[Distribution, ...]
+    regions: tuple[str, ...] = REGIONS
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the distributions, one per row."""
+        return pd.DataFrame(self.distributions)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Reference | {self.name}: {len(self.distributions)} distributions in "
+            f"{', '.join(self.regions)}>"
+        )
+
+
+@cache
+def default_reference() -> Reference:
+    """Load the built-in reference.
+
+    It holds five quantiles of each distribution, pooled over the studies that Koumura, Terashima
+    and Furukawa (2019, J Neurosci 39:5517) compiled for their Figure 7c.
+
+    Returns
+    -------
+    reference : Reference
+    """
+    with files("skneuro.brain").joinpath("pathway_quantiles.csv").open(encoding="utf-8") as file:
+        table = pd.read_csv(file)
+    distributions = []
+    for row in table.to_dict("records"):
+        hz = [float(row[column]) for column in _QUANTILES]
+        distributions.append(
+            Distribution(
+                **{key: row[key] for key in ("region", "measure", "curve", "criterion", "weight")},
+                # Each outer segment goes on by its own width in log frequency, to reach 0 and 1.
+                frequencies=(hz[0] ** 2 / hz[1], *hz, hz[-1] ** 2 / hz[-2]),
+                shares=(0.0, *_QUANTILES.values(), 1.0),
+                studies=tuple(row["studies"].split()),
+            )
+        )
+    return Reference("built-in quantiles", tuple(distributions))

@@ -1,0 +1,187 @@
+"""What all probes share: wrapping a model, choosing units, and giving their responses."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
+
+from skneuro._validation import Sound, check_sounds
+from skneuro.models._dilated_inference import check_level
+from skneuro.models._dilated_stream import Block
+from skneuro.probes._subjects import Subject, make_subject, unwrap
+
+
+class BaseProbe(TransformerMixin, BaseEstimator):
+    """To a model's units what `SelectFromModel` is to features.
+
+    A subclass names the `_columns` of its table of units, and fills that table in `_measure`.
+    """
+
+    model: Any
+    layers: Any
+    select: Any
+    sfreq: float | None
+    rms: float | None
+    n_jobs: int | None
+    device: Any
+    pooling: str | None
+    _columns: tuple[str, ...]
+
+    def _check_params(self, sfreq: float | None) -> None:
+        """Refuse bad settings before any time is spent on training."""
+
+    def _measure(self, subject: Subject) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def fit(self, X: Any = None, y: Any = None, **fit_params: Any) -> Self:
+        """Measure the model: as it stands, or after training a clone of it on `X` and `y`.
+
+        Parameters
+        ----------
+        X, y : sounds and labels, or None
+            Without `y`, nothing is trained. Nor is a `FrozenEstimator` or a torch module.
+        **fit_params
+            Passed to the model's ``fit``, for example ``groups``.
+
+        Returns
+        -------
+        self
+        """
+        net = unwrap(self.model)[1]
+        self._check_params(self.sfreq or getattr(net, "sfreq", None))
+        self._check_select()
+        model = self.model
+        if y is not None and not isinstance(model, FrozenEstimator | torch.nn.Module):
+            if get_config()["enable_metadata_routing"]:
+                fit_params = process_routing(self, "fit", **fit_params).model.fit
+            model = clone(model).fit(X, y, **fit_params)
+        elif X is not None:
+            check_sounds(X)
+        subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
+        units = self._measure(subject)
+        self.model_, self.subject_, self.units_ = model, subject, units
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """Record the activations that each sound evokes in the selected units.
+
+        Silence precedes each sound, and a unit's activation at a sample is its response to the
+        sound up to that sample.
+
+        Parameters
+        ----------
+        X : array of shape (n_sounds, n_times) or list of 1-D arrays
+
+        Returns
+        -------
+        responses : array of shape (n_sounds, n_selected_units)
+            With ``pooling=None``, (n_sounds, n_selected_units, n_times).
+        """
+        support = self.get_support()
+        if not support.any():
+            raise ValueError(
+                f"select={self.select!r} keeps none of the {len(support)} units. "
+                "See units_ for the values that occur."
+            )
+        sounds = check_level(check_sounds(X), self.subject_.rms)
+        lengths = sorted({len(sound) for sound in sounds})
+        if self.pooling is None and len(lengths) > 1:
+            raise ValueError(
+                f"pooling=None needs sounds of one length, but X has from {lengths[0]} to "
+                f"{lengths[-1]} samples. Pad them, or transform them one by one."
+            )
+        time_axis = lengths if self.pooling is None else []
+        responses = np.empty((len(sounds), support.sum(), *time_axis), dtype=np.float32)
+        recordings = Parallel(n_jobs=self.n_jobs, return_as="generator")(
+            delayed(record)(self.subject_, sound, support, self.pooling) for sound in sounds
+        )
+        for row, response in enumerate(recordings):
+            responses[row] = response
+        return responses
+
+    def get_support(self, indices: bool = False) -> NDArray[Any]:
+        """Give the mask, or the indices, of the rows of ``units_`` that `select` keeps."""
+        check_is_fitted(self)
+        self._check_select()
+        units = self.units_
+        keep = np.ones(len(units), dtype=bool)
+        if callable(self.select):
+            keep &= np.asarray(self.select(units), dtype=bool)
+        else:
+            for column, wanted in (self.select or {}).items():
+                if callable(wanted):
+                    keep &= np.asarray(wanted(units[column]), dtype=bool)
+                else:
+                    keep &= (
+                        units[column].isin([wanted] if np.isscalar(wanted) else wanted).to_numpy()
+                    )
+        return np.flatnonzero(keep) if indices else keep
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the selected units, as in "layer3_unit0"."""
+        support = self.get_support()
+        kept = self.units_.loc[support, ["layer", "unit"]].to_numpy()
+        return np.array([f"layer{layer}_unit{unit}" for layer, unit in kept], dtype=object)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route the metadata of `fit` to the model."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return MetadataRouter(owner=self).add(model=self.model, method_mapping=mapping)
+
+    def _check_select(self) -> None:
+        if self.select is None or callable(self.select):
+            return
+        if not isinstance(self.select, Mapping) or not set(self.select) <= set(self._columns):
+            raise ValueError(
+                f"select must map some of the columns {list(self._columns)} to the values to keep; "
+                f"got {self.select!r}."
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.no_validation = True  # sounds may have any length, so there is no n_features_in_
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def record(
+    subject: Subject,
+    sound: Sound,
+    support: NDArray[np.bool_],
+    pooling: str | None,
+    as_rates: bool = False,
+) -> NDArray[Any]:
+    """Record the units in the mask `support`: shape (n_kept,), or (n_kept, n_times) unpooled."""
+    layers = subject.layers
+    kept = {layer: support[layers == layer] for layer in subject.n_units}
+    rows = {layer: np.flatnonzero(layers[support] == layer) for layer in subject.n_units}
+    if pooling is None:
+        response = np.empty((support.sum(), len(sound)), dtype=np.float32)
+    else:
+        response = np.full(support.sum(), -np.inf if pooling == "max" else 0.0)
+
+    def listen(block: Block) -> None:
+        layer, start, values = block
+        row, units = rows[layer], kept[layer]
+        if len(row) == 0:
+            return
+        if pooling is None:
+            response[row, start : start + len(values)] = values.cpu().numpy()[:, units].T
+        elif pooling == "max":
+            response[row] = np.maximum(response[row], values.amax(dim=0).cpu().numpy()[units])
+        else:
+            response[row] += values.sum(dim=0).cpu().numpy()[units] / len(sound)
+
+    subject.play([sound], listen, after_silence=True, as_rates=as_rates)
+    return response

@@ -1,0 +1,201 @@
+"""Measure each unit's tuning to amplitude modulation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from skneuro import viz
+from skneuro._validation import (
+    RandomState,
+    check_below_nyquist,
+    check_choice,
+    check_count,
+    check_number,
+    check_positive,
+)
+from skneuro.probes._base import BaseProbe, record
+from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
+from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
+from skneuro.probes._subjects import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class ModulationProbe(BaseProbe):
+    """Play amplitude-modulated noise to a model, and measure each unit as one would a neuron.
+
+    A unit's activity is its ELU output plus 1. `transform` gives the selected units' mean
+    activations, as `UnitRecorder` does.
+
+    Parameters
+    ----------
+    model : DilatedConvClassifier, Pipeline that ends in one, or torch.nn.Module
+    protocol : {"quick", "paper"}, default="quick"
+        "quick" analyses at least 1 s, in whole cycles, at 32 rates that share one carrier. "paper"
+        plays 8 s at 256 rates with 16 fresh carriers each: several hundred times the work.
+    rates : array or None, default=None
+        Modulation rates in Hz, rising. None means the protocol's, log-spaced from 1 to 2000 Hz.
+    duration : float or None, default=None
+        In seconds, in place of the protocol's.
+    n_carriers : int or None, default=None
+        Noise carriers to average over, in place of the protocol's number.
+    warmup : float or None, default=None
+        Seconds of response to drop. None means the receptive field; for a torch module, at least
+        0.25 s.
+    layers : sequence or None, default=None
+        Layer numbers from 1, or None for all. For a torch module, names of its submodules.
+    select : mapping, callable or None, default=None
+        The units that `transform` keeps. A mapping goes from columns of ``tuning_.to_frame()`` to a
+        value, a list of values, or a function of the column: ``{"rate_type": "band-pass", "tucf":
+        lambda hz: hz < 50}``. A callable takes the whole table and gives a mask.
+    sfreq : float or None, default=None
+        Sampling rate in Hz of a torch module's input. Our models know their own.
+    rms : float or None, default=None
+        Level of the stimuli. None means that of the training sounds; a torch module needs it.
+    random_state : int, Generator or None, default=0
+        Draws the carriers. With the default, every model hears the same noise.
+    n_jobs : int or None, default=None
+        Processes to share the stimuli among. One process already uses every core.
+    device : str, default="auto"
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    tuning_ : ModulationTuning
+    model_ : the model that was measured
+    units_ : DataFrame
+        ``tuning_.to_frame()``.
+    """
+
+    _columns = COLUMNS
+    pooling = "mean"
+
+    def __init__(
+        self,
+        model: Any,
+        protocol: str = "quick",
+        rates: ArrayLike | None = None,
+        *,
+        duration: float | None = None,
+        n_carriers: int | None = None,
+        warmup: float | None = None,
+        layers: Any = None,
+        select: Any = None,
+        sfreq: float | None = None,
+        rms: float | None = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = None,
+        device: Any = "auto",
+        verbose: int = 0,
+    ) -> None:
+        self.model = model
+        self.protocol = protocol
+        self.rates = rates
+        self.duration = duration
+        self.n_carriers = n_carriers
+        self.warmup = warmup
+        self.layers = layers
+        self.select = select
+        self.sfreq = sfreq
+        self.rms = rms
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.verbose = verbose
+
+    def resolve_protocol(self) -> Protocol:
+        """Give the named protocol, with `rates`, `duration` and `n_carriers` put in."""
+        protocol = PROTOCOLS[check_choice("protocol", self.protocol, PROTOCOLS)]
+        if self.rates is not None:
+            protocol = replace(protocol, rates=check_rates(self.rates))
+        if self.duration is not None:
+            protocol = replace(protocol, duration=check_positive("duration", self.duration))
+        if self.n_carriers is not None:
+            protocol = replace(protocol, n_carriers=check_count("n_carriers", self.n_carriers))
+        return protocol
+
+    def plot_unit(
+        self,
+        layer: int,
+        unit: int,
+        rates: Sequence[float] = (2, 8, 32, 128),
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw one unit's activity during four cycles at each of `rates`, beside its curves."""
+        check_is_fitted(self)
+        subject, tuning = self.subject_, self.tuning_
+        support = np.arange(len(tuning.layers)) == tuning.row(layer, unit)
+        check_below_nyquist("rates", check_rates(rates), subject.sfreq)
+        traces = {}
+        for rate in rates:
+            # A warm-up of whole cycles, so that every trace starts at a trough.
+            period = subject.sfreq / rate
+            warmup = round(math.ceil(self._warmup(subject) / period) * period)
+            trial = Trial(rate, warmup + round(4 * period), warmup, warmup, seed=(0,))
+            sound = np.concatenate(list(trial.stimulus(subject.sfreq, subject.rms)))
+            activity = record(subject, sound, support, None, as_rates=True)[0]
+            traces[rate] = (sound[warmup:], activity[warmup:])
+        return viz.plot_unit_traces(
+            traces, subject.sfreq, beside=lambda axes: tuning.plot_unit(layer, unit, axes), ax=ax
+        )
+
+    def _check_params(self, sfreq: float | None) -> None:
+        rates = self.resolve_protocol().rates
+        if sfreq is not None:
+            check_below_nyquist("rates", rates, check_positive("sfreq", sfreq))
+
+    def _warmup(self, subject: Subject) -> int:
+        if self.warmup is None:
+            return subject.warmup
+        return max(subject.n_unheard, round(check_number("warmup", self.warmup, 0) * subject.sfreq))
+
+    def _measure(self, subject: Subject) -> pd.DataFrame:
+        self._check_params(subject.sfreq)
+        if math.isnan(subject.rms):
+            raise ValueError("A torch module needs rms: the level of the sounds it was trained on.")
+        protocol, warmup = self.resolve_protocol(), self._warmup(subject)
+        seed = int(np.random.default_rng(self.random_state).integers(2**63))
+        trials = protocol.trials(subject, warmup, seed)
+        results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
+            delayed(trial.run)(subject) for trial in trials
+        )
+        progress = tqdm(results, "Probing", len(trials), unit="sound", disable=not self.verbose)
+        layers = subject.layers
+        means = np.zeros((2, len(layers), len(protocol.rates) + 1))
+        for index, result in enumerate(progress):
+            means[..., index // protocol.n_carriers] += result
+        synchrony, activity = means / protocol.n_carriers
+        scale: Any = 1.0
+        if not subject.has_elu_rates:  # so that a layer's types do not depend on its units
+            scale = pd.Series(activity.mean(axis=1)).groupby(layers).transform("mean").replace(0, 1)
+        self.tuning_ = ModulationTuning(
+            protocol.rates,
+            synchrony[:, :-1],
+            activity[:, :-1],
+            activity[:, -1],
+            layers,
+            activity_scale=scale,
+            settings={
+                "protocol": self.protocol,
+                "duration": protocol.duration,
+                "n_carriers": protocol.n_carriers,
+                "warmup": warmup / subject.sfreq,
+                "sfreq": subject.sfreq,
+                "rms": subject.rms,
+                "random_state": self.random_state,
+            },
+        )
+        return self.tuning_.to_frame()

@@ -1,0 +1,110 @@
+"""The trials of an amplitude-modulation experiment, and their reduction to curves."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro._validation import Sound
+from skneuro.metrics import phase_basis, synchrony_from_sums
+from skneuro.models._dilated_stream import Block
+from skneuro.probes._subjects import Subject
+from skneuro.stimuli import am_envelope
+
+_PIECE = 2**16  # samples made at a time, so that memory does not grow with the stimulus
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Which stimuli to play.
+
+    With `whole_cycles`, `duration` is the least time analysed, after the warm-up, and all rates
+    share their carriers. Otherwise it is the length of the stimulus, and every carrier is fresh.
+    """
+
+    rates: NDArray[np.float64]
+    duration: float
+    n_carriers: int
+    whole_cycles: bool
+
+    def trials(self, subject: Subject, warmup: int, seed: int) -> list["Trial"]:
+        """List the trials by rate, then carrier. The last rate is the unmodulated baseline."""
+        trials = []
+        for index, rate in enumerate([*self.rates, None]):
+            if self.whole_cycles:
+                seconds = math.ceil(rate * self.duration - 1e-9) / rate if rate else self.duration
+                n_times = warmup + round(seconds * subject.sfreq)
+            else:
+                n_times = round(self.duration * subject.sfreq)
+            if n_times <= warmup:
+                raise ValueError(
+                    f"duration={self.duration:g} s leaves nothing to analyse after the warm-up of "
+                    f"{warmup / subject.sfreq:g} s. Lengthen it."
+                )
+            trials += [
+                Trial(
+                    rate,
+                    n_times,
+                    warmup,
+                    # Part of a slow cycle in the warm-up must not change the level of the rest.
+                    level_from=warmup if self.whole_cycles else 0,
+                    seed=(seed, carrier, 0 if self.whole_cycles else index),
+                )
+                for carrier in range(self.n_carriers)
+            ]
+        return trials
+
+
+PROTOCOLS = {
+    "quick": Protocol(np.geomspace(1, 2000, 32), duration=1.0, n_carriers=1, whole_cycles=True),
+    "paper": Protocol(np.geomspace(1, 2000, 256), duration=8.0, n_carriers=16, whole_cycles=False),
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One presentation of noise, modulated at `rate` unless that is None. Lengths in samples."""
+
+    rate: float | None
+    n_times: int
+    warmup: int
+    level_from: int
+    seed: tuple[int, ...]
+
+    def stimulus(self, sfreq: float, rms: float) -> Iterator[Sound]:
+        """Yield the sound in pieces, with an RMS of `rms` from sample `level_from` on."""
+        energy = sum(
+            np.square(piece[max(0, self.level_from - start) :]).sum()
+            for start, piece in self._unscaled(sfreq)
+        )
+        gain = rms * math.sqrt((self.n_times - self.level_from) / energy)
+        return ((gain * piece).astype(np.float32) for _, piece in self._unscaled(sfreq))
+
+    def _unscaled(self, sfreq: float) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        rng = np.random.default_rng(self.seed)
+        for start in range(0, self.n_times, _PIECE):
+            times = np.arange(start, min(start + _PIECE, self.n_times)) / sfreq
+            envelope = am_envelope(self.rate, times) if self.rate else 1
+            yield start, envelope * rng.standard_normal(len(times))
+
+    def run(self, subject: Subject) -> NDArray[np.float64]:
+        """Give each unit's synchrony and mean activity, shape (2, n_units)."""
+        sums = {layer: np.zeros((3, n_units)) for layer, n_units in subject.n_units.items()}
+        span, basis = None, None
+
+        def listen(block: Block) -> None:
+            nonlocal span, basis
+            start, stop = max(block.start, self.warmup), block.start + len(block.values)
+            if start >= stop:
+                return
+            if span != (start, stop):  # the layers of one chunk share it
+                span, times = (start, stop), np.arange(start, stop) / subject.sfreq
+                basis = block.values.new_tensor(phase_basis(self.rate or 0, times))
+            sums[block.layer] += (basis @ block.values[start - stop :]).cpu().numpy()  # type: ignore[operator]
+
+        pieces = self.stimulus(subject.sfreq, subject.rms)
+        subject.play(pieces, listen, after_silence=False, as_rates=True)
+        totals = np.hstack(list(sums.values()))
+        return np.stack([synchrony_from_sums(totals.T), totals[0] / (self.n_times - self.warmup)])

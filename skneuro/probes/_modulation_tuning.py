@@ -1,0 +1,273 @@
+"""The result of an amplitude-modulation experiment, on units or on neurons."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from skneuro import viz
+from skneuro._validation import check_choice
+from skneuro.probes import _curve_features as features
+from skneuro.probes._curve_features import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+CURVES = ("synchrony", "activity", "product")
+COLUMNS = ("layer", "unit", "temporal_type", "rate_type", "tbmf", "tucf", "rbmf", "rucf", "q")
+_SIGNIFICANT = 0.01
+_CODES = {"Temporal": "synchrony", "Rate": "activity"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModulationTuning:
+    """Modulation transfer functions, and the features that physiologists read from them.
+
+    Synchrony counts as significant from 0.01, and activity from 0.01 above the baseline. Points
+    that are not significant take no part in any feature.
+
+    Parameters
+    ----------
+    rates : array of shape (n_rates,)
+        Modulation rates in Hz, rising.
+    synchrony : array of shape (n_units, n_rates)
+        Vector strength, from 0 to 1.
+    activity : array of shape (n_units, n_rates)
+        Mean activity, never negative.
+    baseline : array of shape (n_units,)
+        Mean activity under unmodulated noise.
+    layers : array of shape (n_units,)
+        Each unit's layer: numbers, or names in the order of the pathway.
+    activity_scale : float or array of shape (n_units,), default=1.0
+        The activity that counts as 1. The thresholds suit ELU + 1, which rests at 1.
+    settings : mapping, optional
+        How the curves were measured.
+    """
+
+    rates: Floats
+    synchrony: Floats
+    activity: Floats
+    baseline: Floats
+    layers: NDArray[Any]
+    activity_scale: Any = 1.0
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        layers = np.array(self.layers)
+        if layers.ndim != 1 or len(layers) == 0:
+            raise ValueError(f"layers must have shape (n_units,); got {layers.shape}.")
+        rates = check_rates(self.rates)
+        curve_shape = (len(layers), len(rates))
+        scale = self.activity_scale
+        scale = np.full(len(layers), scale) if np.ndim(scale) == 0 else scale
+        arrays = {
+            "rates": rates,
+            "layers": layers,
+            "synchrony": _check_values("synchrony", self.synchrony, curve_shape, highest=1),
+            "activity": _check_values("activity", self.activity, curve_shape),
+            "baseline": _check_values("baseline", self.baseline, layers.shape),
+            "activity_scale": _check_values("activity_scale", scale, layers.shape),
+        }
+        if not arrays["activity_scale"].all():
+            raise ValueError("activity_scale must be above 0.")
+        for name, array in arrays.items():
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    @property
+    def layer_order(self) -> NDArray[Any]:
+        """The distinct layers from first to last: numbers rising, names as they appear."""
+        distinct = pd.unique(self.layers)
+        return np.sort(distinct) if self.layers.dtype.kind in "iuf" else np.asarray(distinct)
+
+    @property
+    def units(self) -> NDArray[Any]:
+        """Each unit's index within its layer, from 0."""
+        return pd.Series(self.layers).groupby(self.layers).cumcount().to_numpy()
+
+    def significant_curves(self, curve: str = "synchrony") -> Floats:
+        """Give the curves with NaN where they are not significant.
+
+        Parameters
+        ----------
+        curve : {"synchrony", "activity", "product"}, default="synchrony"
+            Activity is divided by `activity_scale`.
+
+        Returns
+        -------
+        curves : array of shape (n_units, n_rates)
+        """
+        if check_choice("curve", curve, CURVES) == "synchrony":
+            return np.where(self.synchrony >= _SIGNIFICANT, self.synchrony, np.nan)
+        activity = self.activity / self.activity_scale[:, None]
+        floor = self.baseline / self.activity_scale + _SIGNIFICANT
+        activity[activity < floor[:, None]] = np.nan
+        return activity if curve == "activity" else activity * self.significant_curves()
+
+    def types(self, curve: str = "synchrony") -> NDArray[np.str_]:
+        """Classify each curve as "low-pass", "band-pass", "high-pass" or "flat".
+
+        Parameters
+        ----------
+        curve : {"synchrony", "activity", "product"}, default="synchrony"
+
+        Returns
+        -------
+        types : array of shape (n_units,)
+        """
+        return features.curve_types(self.significant_curves(curve))
+
+    def best_frequency(self, curve: str = "synchrony") -> Floats:
+        """Find the best modulation frequency of band-pass curves.
+
+        Parameters
+        ----------
+        curve : {"synchrony", "activity", "product"}, default="synchrony"
+
+        Returns
+        -------
+        frequencies : array of shape (n_units,)
+            In Hz; NaN for other types.
+        """
+        return features.best_frequencies(self.significant_curves(curve), self.rates)
+
+    def cutoff_frequency(self, curve: str = "synchrony", criterion: str = "peak_80") -> Floats:
+        """Find the upper cutoff frequency of low-pass and band-pass curves.
+
+        Parameters
+        ----------
+        curve : {"synchrony", "activity", "product"}, default="synchrony"
+        criterion : str, default="peak_80"
+            The level to cross: "peak_80", "peak_50" or "peak_3db" relative to the peak;
+            "range_10", a tenth of the way from minimum to peak; or "absolute_0.1".
+            "last_significant" is the highest significant rate, for a curve of any type.
+
+        Returns
+        -------
+        frequencies : array of shape (n_units,)
+            In Hz; NaN where undefined.
+        """
+        check_choice("criterion", criterion, features.CUTOFF_CRITERIA)
+        return features.upper_cutoffs(self.significant_curves(curve), self.rates, criterion)
+
+    @property
+    def q(self) -> Floats:
+        """The sharpness of each band-pass synchrony curve; NaN for other types."""
+        return features.q_factors(self.significant_curves(), self.rates)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the features, one row per unit. Cutoffs are at 80% of the peak, in Hz."""
+        values = (
+            self.layers,
+            self.units,
+            self.types("synchrony"),
+            self.types("activity"),
+            self.best_frequency("synchrony"),
+            self.cutoff_frequency("synchrony"),
+            self.best_frequency("activity"),
+            self.cutoff_frequency("activity"),
+            self.q,
+        )
+        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+
+    def row(self, layer: Any, unit: int) -> int:
+        """Find the row of a unit, given its layer and its index within it."""
+        rows = np.flatnonzero((self.layers == layer) & (self.units == unit))
+        if len(rows) == 0:
+            raise ValueError(
+                f"There is no unit {unit} in layer {layer!r}. Units count from 0, and the layers "
+                f"are {self.layer_order.tolist()}."
+            )
+        return int(rows[0])
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw every unit's best and cutoff frequency against its layer, with the medians."""
+        frame = self.to_frame()
+        measures = {name: self._by_layer(frame[name]) for name in ("tbmf", "tucf", "rbmf", "rucf")}
+        return viz.plot_frequencies_by_layer(measures, self.rates, ax=ax)
+
+    def plot_unit(self, layer: Any, unit: int, ax: Axes | None = None) -> Figure:
+        """Draw one unit's synchrony and activity against the modulation rate."""
+        row = self.row(layer, unit)
+        return viz.plot_unit_curves(
+            self.rates,
+            self.synchrony[row],
+            self.activity[row],
+            self.baseline[row],
+            types=(self.types("synchrony")[row], self.types("activity")[row]),
+            title=f"Layer {layer}, unit {unit}",
+            ax=ax,
+        )
+
+    def plot_heatmaps(self, layers: Sequence[Any] | None = None, ax: Axes | None = None) -> Figure:
+        """Draw all curves of some layers (by default four, evenly spaced), each over its peak."""
+        order = self.layer_order
+        if layers is None:
+            layers = order[
+                np.unique(np.linspace(0, len(order) - 1, 4).round().astype(int))
+            ].tolist()
+        for layer in layers:
+            self.row(layer, 0)
+        curves = {
+            code: {layer: self.significant_curves(curve)[self.layers == layer] for layer in layers}
+            for code, curve in _CODES.items()
+        }
+        return viz.plot_tuning_heatmaps(curves, self.rates, ax=ax)
+
+    def plot_types(self, ax: Axes | None = None) -> Figure:
+        """Draw the number of units of each type against the layer."""
+        types = {code: self._by_layer(self.types(curve)) for code, curve in _CODES.items()}
+        return viz.plot_type_counts(types, features.TYPES, ax=ax)
+
+    def plot_histograms(self, ax: Axes | None = None) -> Figure:
+        """Draw histograms of the best and cutoff frequencies in each layer."""
+        frequencies = {
+            code: {
+                "Best": self._by_layer(self.best_frequency(curve)),
+                "Upper cutoff": self._by_layer(self.cutoff_frequency(curve)),
+            }
+            for code, curve in _CODES.items()
+        }
+        return viz.plot_frequency_histograms(frequencies, self.rates, ax=ax)
+
+    def _by_layer(self, values: ArrayLike) -> dict[Any, NDArray[Any]]:
+        return {layer: np.asarray(values)[self.layers == layer] for layer in self.layer_order}
+
+    def __repr__(self) -> str:
+        temporal, rate = ((self.types(curve) != "flat").sum() for curve in _CODES.values())
+        return (
+            f"<ModulationTuning | {len(self.layers)} units in {len(self.layer_order)} layers, "
+            f"{len(self.rates)} rates from {self.rates[0]:g} to {self.rates[-1]:g} Hz; "
+            f"{temporal} tuned in synchrony, {rate} in activity>"
+        )
+
+
+def check_rates(rates: ArrayLike) -> Floats:
+    """Require modulation rates that are positive and rising."""
+    values = np.array(rates, dtype=np.float64)
+    if values.ndim != 1 or len(values) == 0:
+        raise ValueError(f"rates must have shape (n_rates,); got {values.shape}.")
+    if not (np.isfinite(values).all() and (np.diff(values, prepend=0) > 0).all()):
+        raise ValueError(f"rates must be positive, finite and rising, in Hz; got {values}.")
+    return values
+
+
+def _check_values(
+    name: str, array: ArrayLike, shape: tuple[int, ...], highest: float = np.inf
+) -> Floats:
+    values = np.array(array, dtype=np.float64)
+    if values.shape != shape:
+        raise ValueError(f"{name} has shape {values.shape}, but layers and rates call for {shape}.")
+    wrong = ~(np.isfinite(values) & (values >= 0) & (values <= highest))
+    if wrong.any():
+        raise ValueError(
+            f"{name} must be finite (not NaN) and from 0 to {highest:g}, but row "
+            f"{np.argwhere(wrong)[0, 0]} holds {values[wrong][0]:g}. Correct or drop that unit."
+        )
+    return values

@@ -1,0 +1,66 @@
+"""Record a model's activations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skneuro._validation import check_choice
+from skneuro.probes._base import BaseProbe
+from skneuro.probes._subjects import Subject
+
+
+class UnitRecorder(BaseProbe):
+    """Turn sounds into the activations of a model's units.
+
+    Parameters
+    ----------
+    model : DilatedConvClassifier, Pipeline that ends in one, or torch.nn.Module
+    layers : sequence or None, default=None
+        Layer numbers from 1, or None for all. For a torch module, names of its submodules.
+    pooling : {"mean", "max", None}, default="mean"
+        Over time, while streaming. None keeps the time axis, and needs sounds of one length.
+    select : mapping, callable or None, default=None
+        The units to keep, by the columns "layer" and "unit"; see `ModulationProbe`.
+    sfreq, rms : float or None, default=None
+        Sampling rate in Hz and usual level of a torch module's input. Our models know their own.
+    n_jobs : int or None, default=None
+        Processes to share the sounds among. One process already uses every core.
+    device : str, default="auto"
+
+    Attributes
+    ----------
+    model_ : the model that was measured
+    units_ : DataFrame
+        The layer and index of each unit, before `select`.
+    """
+
+    _columns = ("layer", "unit")
+
+    def __init__(
+        self,
+        model: Any,
+        layers: Any = None,
+        pooling: str | None = "mean",
+        *,
+        select: Any = None,
+        sfreq: float | None = None,
+        rms: float | None = None,
+        n_jobs: int | None = None,
+        device: Any = "auto",
+    ) -> None:
+        self.model = model
+        self.layers = layers
+        self.pooling = pooling
+        self.select = select
+        self.sfreq = sfreq
+        self.rms = rms
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _check_params(self, sfreq: float | None) -> None:
+        check_choice("pooling", self.pooling, ("mean", "max", None))
+
+    def _measure(self, subject: Subject) -> pd.DataFrame:
+        units = np.concatenate([np.arange(n_units) for n_units in subject.n_units.values()])
+        return pd.DataFrame({"layer": subject.layers, "unit": units})

@@ -1,0 +1,74 @@
+"""Labelled matrices: layers against regions, and true against predicted classes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from skneuro.viz._style import literal, name_ticks, panels
+
+_MAX_ANNOTATED = 20  # classes; with more, the numbers no longer fit their cells
+
+
+def plot_similarity(
+    matrices: Mapping[str, pd.DataFrame], *, normalize: bool = False, ax: Axes | None = None
+) -> Figure:
+    """Draw layer-by-region similarity matrices on one colour scale.
+
+    Parameters
+    ----------
+    matrices : mapping of title to DataFrame of shape (n_regions, n_layers)
+    normalize : bool, default=False
+        Divide each region by its highest value.
+    ax : Axes or None, default=None
+    """
+    n_columns = min(2, len(matrices))
+    n_rows = -(-len(matrices) // n_columns)
+    size = (1.2 + 4.2 * n_columns, 0.6 + 2.9 * n_rows)
+    figure, axes = panels(ax, n_rows, n_columns, size, sharey=True)
+    for panel, (title, matrix) in zip(axes.flat, matrices.items(), strict=False):
+        values = matrix.to_numpy()
+        if normalize:
+            peaks = values.max(axis=1, keepdims=True)
+            values = values / np.where(peaks > 0, peaks, 1)
+        image = panel.imshow(values, origin="lower", aspect="auto", vmin=0, vmax=1)
+        name_ticks(panel.xaxis, matrix.columns)
+        name_ticks(panel.yaxis, matrix.index)
+        panel.set(title=literal(title), xlabel="Layer")
+    for panel in axes[:, 0]:
+        panel.set_ylabel("Region")
+    for panel in axes.flat[len(matrices) :]:
+        panel.set_visible(False)
+    label = "Similarity over the region's best" if normalize else "Similarity"
+    figure.colorbar(image, ax=axes, label=label)
+    return figure
+
+
+def plot_confusion(counts: Any, *, ax: Axes | None = None) -> Figure:
+    """Draw a confusion matrix, with each true class's frames as 100%.
+
+    Parameters
+    ----------
+    counts : DataFrame or array of shape (n_classes, n_classes)
+        True classes in rows, as from ``DilatedConvClassifier.confusion_matrix``.
+    ax : Axes or None, default=None
+    """
+    table = pd.DataFrame(counts)
+    percent = 100 * table.div(table.sum(axis=1), axis=0).to_numpy(dtype=float)
+    side = 3 + 0.35 * min(len(table), 25)
+    figure, ((ax,),) = panels(ax, 1, 1, (side + 1, side))
+    image = ax.imshow(percent, cmap="Blues", vmin=0, vmax=100)
+    if len(table) <= _MAX_ANNOTATED:
+        for row, column in np.argwhere(percent >= 0.5):
+            value = percent[row, column]
+            color = "white" if value > 55 else "black"
+            ax.text(column, row, f"{value:.0f}", ha="center", va="center", color=color, size=8)
+    name_ticks(ax.xaxis, table.columns, rotation=45, ha="right", rotation_mode="anchor")
+    name_ticks(ax.yaxis, table.index)
+    title = f"Frame accuracy {np.nanmean(percent.diagonal()):.1f}%"
+    ax.set(xlabel="Predicted class", ylabel="True class", title=title)
+    figure.colorbar(image, ax=ax, label="Share of the true class's frames (%)", shrink=0.8)
+    return figure

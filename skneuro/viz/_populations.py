@@ -1,0 +1,153 @@
+"""Plots of all units, layer by layer. Arguments map layers, in order, to their units' values."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, TypeAlias
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from skneuro.viz import _style as style
+from skneuro.viz._style import RATE_LABEL, hertz_axis, literal, name_ticks, panels
+
+ByLayer: TypeAlias = Mapping[Any, NDArray[Any]]
+_LINES = [(style.BLUE, "o"), (style.ORANGE, "s"), (style.GREEN, "^"), (style.PURPLE, "D")]
+
+
+def plot_frequencies_by_layer(
+    measures: Mapping[str, ByLayer], rates: NDArray[np.float64], *, ax: Axes | None = None
+) -> Figure:
+    """Draw each unit's frequencies as dots, and join the layers' medians.
+
+    Parameters
+    ----------
+    measures : {"tbmf", "tucf", "rbmf" or "rucf": {layer: array of shape (n_units,)}}
+        In Hz, NaN where undefined.
+    rates : array of shape (n_rates,)
+        The rates that were played, for the axis limits.
+    ax : Axes or None, default=None
+    """
+    figure, ((ax,),) = panels(ax, 1, 1, (7, 4.2))
+    shifts = np.linspace(-0.24, 0.24, len(measures))
+    for (name, by_layer), shift, (color, marker) in zip(measures.items(), shifts, cycle(_LINES)):
+        defined = [values[~np.isnan(values)] for values in by_layer.values()]
+        places = np.arange(len(defined)) + shift
+        dots = np.repeat(places, [len(values) for values in defined])
+        ax.scatter(dots, np.concatenate(defined), s=7, color=color, alpha=0.35, linewidths=0)
+        medians = [np.median(values) if len(values) else np.nan for values in defined]
+        ax.plot(places, medians, color=color, marker=marker, label=style.MEASURE_NAMES[name])
+        name_ticks(ax.xaxis, by_layer)
+    ax.set(xlabel="Layer", ylabel=RATE_LABEL, ylim=(rates[0] / 1.2, rates[-1] * 1.2))
+    ax.set_xlim(-0.5, len(places) - 0.5)
+    hertz_axis(ax, "y")
+    ax.legend(frameon=False, loc="lower left")
+    return figure
+
+
+def plot_tuning_heatmaps(
+    curves: Mapping[str, ByLayer], rates: NDArray[np.float64], *, ax: Axes | None = None
+) -> Figure:
+    """Draw curves over their peaks, with the units sorted by peak rate.
+
+    Parameters
+    ----------
+    curves : {code: {layer: array of shape (n_units, n_rates)}}
+        One column per code. NaN, for a point that is not significant, is grey.
+    rates : array of shape (n_rates,)
+    ax : Axes or None, default=None
+    """
+    n_layers = len(next(iter(curves.values())))
+    size = (1 + 3.5 * len(curves), 1 + 1.4 * n_layers)
+    figure, axes = panels(ax, n_layers, len(curves), size, sharex=True, sharey="row")
+    steps = np.sqrt(rates[1:] / rates[:-1]) if len(rates) > 1 else np.array([1.1])
+    edges = np.r_[rates[0] / steps[0], rates[:-1] * steps[: len(rates) - 1], rates[-1] * steps[-1]]
+    colors = mpl.colormaps["viridis"].with_extremes(bad="0.9")
+    for column, (code, by_layer) in zip(axes.T, curves.items(), strict=True):
+        for panel, (layer, values) in zip(column[::-1], by_layer.items(), strict=True):
+            peaks = np.fmax.reduce(values, axis=1, keepdims=True)
+            order = np.lexsort([(values == peaks).argmax(axis=1), np.isnan(peaks[:, 0])])
+            image = panel.pcolormesh(
+                edges, np.arange(len(values) + 1), (values / peaks)[order],
+                cmap=colors, vmin=0, vmax=1,
+            )  # fmt: skip
+            panel.set_ylabel(f"Layer {literal(layer)}\nunits")
+            panel.label_outer()
+        column[0].set_title(f"{code} code")
+        column[-1].set_xlabel(RATE_LABEL)
+        hertz_axis(column[-1], "x")
+    figure.colorbar(image, ax=axes, label="Share of peak (grey: not significant)", aspect=35)
+    return figure
+
+
+def plot_type_counts(
+    types: Mapping[str, ByLayer], names: Sequence[str], *, ax: Axes | None = None
+) -> Figure:
+    """Draw the number of units of each type against the layer.
+
+    Parameters
+    ----------
+    types : {code: {layer: array of shape (n_units,)}}
+        One panel per code.
+    names : sequence of str
+        The types to count.
+    ax : Axes or None, default=None
+    """
+    figure, (row,) = panels(ax, 1, len(types), (4.4 * len(types), 3.4), sharey=True)
+    for panel, (code, by_layer) in zip(row, types.items(), strict=True):
+        for name, (color, marker) in zip(names, cycle(_LINES)):
+            counts = [np.sum(values == name) for values in by_layer.values()]
+            panel.plot(counts, color=color, marker=marker, label=name)
+        name_ticks(panel.xaxis, by_layer)
+        panel.set(xlabel="Layer", title=f"{code} code")
+    row[0].set_ylabel("Units")
+    row[0].yaxis.get_major_locator().set_params(integer=True)
+    row[-1].legend(frameon=False)
+    return figure
+
+
+def plot_frequency_histograms(
+    frequencies: Mapping[str, Mapping[str, ByLayer]],
+    rates: NDArray[np.float64],
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw histograms of frequencies, stacked by layer on one scale.
+
+    Parameters
+    ----------
+    frequencies : {code: {measure: {layer: array of shape (n_units,)}}}
+        In Hz, NaN where undefined. One panel per code.
+    rates : array of shape (n_rates,)
+        The rates that were played, for the bins.
+    ax : Axes or None, default=None
+    """
+    # A best frequency is always a played rate, so each bin holds equally many of those.
+    per_bin = -(-len(rates) // 16)
+    half_step = (rates[-1] / rates[0]) ** (0.5 / (len(rates) - 1)) if len(rates) > 1 else 1.1
+    bins = rates[0] * half_step ** (2.0 * per_bin * np.arange(-(-len(rates) // per_bin) + 1) - 1)
+    counts = {
+        (code, measure): np.array([np.histogram(hz, bins)[0] for hz in by_layer.values()])
+        for code, measures in frequencies.items()
+        for measure, by_layer in measures.items()
+    }
+    tallest = max(1, *(table.max() for table in counts.values()))
+    n_layers = len(next(iter(counts.values())))
+    size = (4.2 * len(frequencies), 1.6 + 0.45 * n_layers)
+    figure, (row,) = panels(ax, 1, len(frequencies), size, sharey=True)
+    for panel, (code, measures) in zip(row, frequencies.items(), strict=True):
+        for (measure, by_layer), (color, _) in zip(measures.items(), cycle(_LINES)):
+            for base, heights in enumerate(counts[code, measure]):
+                panel.stairs(
+                    base + 0.9 * heights / tallest, bins, baseline=base, fill=True,
+                    color=color, alpha=0.6, label=None if base else measure,
+                )  # fmt: skip
+            name_ticks(panel.yaxis, by_layer)
+        panel.grid(axis="y", linewidth=0.5)
+        panel.set(xlabel=RATE_LABEL, title=f"{code} code", ylim=(-0.1, n_layers), xmargin=0)
+        hertz_axis(panel, "x")
+    row[0].set_ylabel(f"Layer (tallest bar: {tallest} units)")
+    row[-1].legend(loc="lower left")
+    return figure

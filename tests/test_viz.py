@@ -1,0 +1,73 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skneuro import brain, viz
+from skneuro.probes import ModulationProbe, ModulationTuning
+
+TUNING_PLOTS = ["plot", "plot_heatmaps", "plot_types", "plot_histograms"]
+
+
+@pytest.mark.parametrize("name", TUNING_PLOTS)
+def test_plots_stay_inside_the_axes_given(example_tuning, name):
+    figure, (left, right) = plt.subplots(1, 2)
+    assert getattr(example_tuning, name)(ax=right) is figure
+    figure.canvas.draw()
+    assert not left.has_data()
+    drawn = [ax for ax in figure.axes if ax is not left]
+    assert all(ax.has_data() and ax.get_position().x0 >= 0.5 for ax in drawn)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", TUNING_PLOTS)
+@pytest.mark.parametrize("rates", [[4], [4, 8, 16]])
+def test_untuned_units_with_awkward_names_draw(name, rates):
+    flat = np.zeros((2, len(rates)))
+    tuning = ModulationTuning(rates, flat, flat, [0, 0], [r"$\oops$", "b"])
+    figure = getattr(tuning, name)()
+    figure.canvas.draw()  # mathematics would fail to parse here
+    assert any("oops" in text.get_text() for text in figure.findobj(plt.Text))
+
+
+def test_type_counts_are_the_tables(example_tuning):
+    frame = example_tuning.to_frame()
+    lines = {line.get_label(): line for line in example_tuning.plot_types().axes[1].lines}
+    expected = frame.rate_type.eq("flat").groupby(frame.layer).sum()
+    assert_allclose(lines["flat"].get_ydata(), expected)
+
+
+def test_histograms_count_every_defined_unit(example_tuning):
+    counts = example_tuning.to_frame().groupby("layer").tbmf.count()
+    bars = [patch.get_data() for patch in example_tuning.plot_histograms().axes[0].patches[:10]]
+    areas = np.array([(bar.values - bar.baseline).sum() for bar in bars])
+    assert_allclose(areas / areas.sum(), counts / counts.sum())
+
+
+def test_similarity_images_hold_the_matrices(example_tuning):
+    result = brain.compare(example_tuning)
+    assert_allclose(result.plot().axes[0].images[0].get_array(), result.matrix)
+    assert_allclose(result.plot(normalize=True).axes[0].images[0].get_array().max(axis=1), 1)
+    assert_allclose(
+        result.plot_by_measure().axes[2].images[0].get_array(), result.by_measure["rbmf"]
+    )
+
+
+def test_confusion_is_in_percent_of_each_true_class():
+    names = [r"$\bad$", "é"]
+    figure = viz.plot_confusion(pd.DataFrame([[30, 10], [1, 1]], names, names))
+    figure.canvas.draw()
+    assert_allclose(figure.axes[0].images[0].get_array(), [[75, 25], [50, 50]])
+    assert "62.5%" in figure.axes[0].get_title()
+
+
+def test_unit_plot_shows_that_units_traces_and_curves(net):
+    probe = ModulationProbe(net, rates=[4, 40], duration=0.5).fit()
+    figure = probe.plot_unit(3, 2, rates=[4])
+    axes = {ax.get_title(): ax for ax in figure.axes}
+    assert_allclose(axes["Layer 3, unit 2"].lines[0].get_ydata(), probe.tuning_.synchrony[18])
+    trace = axes["Activity"].lines[0].get_ydata()
+    assert trace.mean() == pytest.approx(probe.tuning_.activity[18, 0], rel=0.05)
+    with pytest.raises(ValueError, match="no unit 8 in layer 3"):
+        probe.plot_unit(3, 8)

@@ -69,7 +69,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
     flip_polarity : bool or "auto", default="auto"
         Invert half of the windows (True, False).
     input_rms : float, None or "auto", default="auto"
-        One fixed gain brings the training set's mean RMS to this value (1, None), so the
+        One fixed gain brings the training set's mean RMS to this value (0.1, None), so the
         recordings' level does not matter, and differences between sounds are kept.
     label_frame : {"center", "last"}, default="center"
         The sample of its receptive field whose label a frame predicts.

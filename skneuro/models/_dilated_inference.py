@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from torch import Tensor
 
 from skneuro._validation import Sound, check_sounds
 from skneuro.metrics import mean_recall
@@ -44,13 +43,11 @@ class FramePredictionMixin:
         """
         sounds = self._check_input(X)
         silence_db = 40.0 if self.silence_db == "auto" else self.silence_db
-        sums = np.zeros((len(sounds), len(self.classes_inferred_)))
-        for index, blocks in enumerate(self._logits(sounds)):
-            counted = counted_frames(sounds[index], index, self.sfreq_, silence_db)
-            for start, logits in blocks:
-                weights = logits.new_tensor(counted[start : start + len(logits)])
-                sums[index] += (weights @ logits.softmax(dim=1)).cpu().numpy()
-        return sums / sums.sum(axis=1, keepdims=True)
+        stream = self._stream()
+        return np.array([
+            self._probabilities(stream, sound, counted_frames(sound, i, self.sfreq_, silence_db))
+            for i, sound in enumerate(sounds)
+        ])  # fmt: skip
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each sound its most probable class.
@@ -80,7 +77,7 @@ class FramePredictionMixin:
         sounds, classes = self._check_input(X), self.classes_inferred_
         if classes.dtype.kind == "U":  # a reference per frame, not a copy of the text
             classes = classes.astype(object)
-        return [classes[_decisions(blocks)] for blocks in self._logits(sounds)]
+        return [classes[codes] for codes in self._decisions(sounds)]
 
     def confusion_matrix(self, X: Any, y: Any) -> pd.DataFrame:
         """Count frames by true class (rows) and predicted class (columns).
@@ -99,9 +96,9 @@ class FramePredictionMixin:
         data = LabelledSounds.build(sounds, y, self.sfreq_, self.silence_db, self.classes_inferred_)
         n_classes = len(data.classes)
         counts = np.zeros(n_classes**2, dtype=np.int64)
-        for index, blocks in enumerate(self._logits(sounds)):
+        for index, predicted in enumerate(self._decisions(sounds)):
             true = data.codes_at(index, np.arange(len(sounds[index])))
-            cells = true * n_classes + _decisions(blocks)
+            cells = true * n_classes + predicted
             counts += np.bincount(cells[true != IGNORED], minlength=len(counts))
         return pd.DataFrame(
             counts.reshape(n_classes, n_classes),
@@ -129,9 +126,28 @@ class FramePredictionMixin:
         self.check_is_fitted()
         return check_level(check_sounds(X), self.rms_)
 
-    def _logits(self, sounds: list[Sound]) -> Iterator[Iterator[tuple[int, Tensor]]]:
-        stream = DilatedStream(self.module_, resolve_device(self.device))
-        return (stream.logits(sound, self.delay_) for sound in sounds)
+    def _stream(self) -> DilatedStream:
+        return DilatedStream(self.module_, resolve_device(self.device))
+
+    def _probabilities(self, stream: DilatedStream, sound: Sound, counted: Any) -> NDArray[Any]:
+        sums = np.zeros(len(self.classes_inferred_))
+
+        def add(start: int, logits: NDArray[np.float32]) -> None:
+            logits -= logits.max(axis=0)
+            odds = np.exp(np.maximum(logits, -50, out=logits), out=logits)  # denormals are slow
+            sums[:] += odds @ (counted[start : start + odds.shape[1]] / odds.sum(axis=0))
+
+        stream.logits(sound, self.delay_, add)
+        return sums / sums.sum()
+
+    def _decisions(self, sounds: list[Sound]) -> Iterator[NDArray[np.intp]]:
+        stream, blocks = self._stream(), []
+        for sound in sounds:
+            stream.logits(
+                sound, self.delay_, lambda _, logits: blocks.append(logits.argmax(axis=0))
+            )
+            yield np.concatenate(blocks)
+            blocks.clear()
 
 
 def check_level(sounds: list[Sound], training_rms: float) -> list[Sound]:
@@ -145,7 +161,3 @@ def check_level(sounds: list[Sound], training_rms: float) -> list[Sound]:
                 "by 32768; otherwise scale them as the training sounds were."
             )
     return sounds
-
-
-def _decisions(blocks: Iterator[tuple[int, Tensor]]) -> NDArray[np.intp]:
-    return np.concatenate([logits.cpu().numpy().argmax(axis=1) for _, logits in blocks])

@@ -43,7 +43,9 @@ RECIPES = {
         frames_per_window=8,
         gain_db=6.0,
         flip_polarity=True,
-        input_rms=1.0,
+        # The level of the paper's sounds. The tuning thresholds are absolute, and at an RMS of 1
+        # they make even an untrained network look tuned.
+        input_rms=0.1,
     ),
     "paper": Recipe(
         optimizer=Eve,

@@ -177,11 +177,13 @@ def record(
         if len(row) == 0:
             return
         if pooling is None:
-            response[row, start : start + len(values)] = values.cpu().numpy()[:, units].T
+            response[row, start : start + len(values)] = block.numpy()[:, units].T
         elif pooling == "max":
-            response[row] = np.maximum(response[row], values.amax(dim=0).cpu().numpy()[units])
+            response[row] = np.maximum(response[row], block.numpy().max(axis=0)[units])
         else:
-            response[row] += values.sum(dim=0).cpu().numpy()[units] / len(sound)
+            response[row] += block.weighted_sums(np.ones(len(values), np.float32))[units] / len(
+                sound
+            )
 
     subject.play([sound], listen, after_silence=True, as_rates=as_rates)
     return response

@@ -92,7 +92,7 @@ class Trial:
     def run(self, subject: Subject) -> NDArray[np.float64]:
         """Give each unit's synchrony and mean activity, shape (2, n_units)."""
         sums = {layer: np.zeros((3, n_units)) for layer, n_units in subject.n_units.items()}
-        span, basis = None, None
+        span, basis = (0, 0), np.empty(0, np.float32)
 
         def listen(block: Block) -> None:
             nonlocal span, basis
@@ -101,8 +101,10 @@ class Trial:
                 return
             if span != (start, stop):  # the layers of one chunk share it
                 span, times = (start, stop), np.arange(start, stop) / subject.sfreq
-                basis = block.values.new_tensor(phase_basis(self.rate or 0, times))
-            sums[block.layer] += (basis @ block.values[start - stop :]).cpu().numpy()  # type: ignore[operator]
+                basis = phase_basis(self.rate or 0, times).astype(np.float32)
+            sums[block.layer] += block._replace(values=block.values[start - stop :]).weighted_sums(
+                basis
+            )
 
         pieces = self.stimulus(subject.sfreq, subject.rms)
         subject.play(pieces, listen, after_silence=False, as_rates=True)

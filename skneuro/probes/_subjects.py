@@ -119,11 +119,13 @@ class _DilatedSubject(Subject):
             self._stream = DilatedStream(self.module, resolve_device(self.device))
         if self.front_end:
             pieces = [self._through_front_end(pieces)]
-        for block in self._stream.run(
-            pieces, after_silence=after_silence, n_layers=max(self.n_units), as_rates=as_rates
-        ):
-            if block.layer in self.n_units:
-                listen(block)
+        self._stream.run(
+            pieces,
+            lambda block: listen(block) if block.layer in self.n_units else None,
+            after_silence=after_silence,
+            n_layers=max(self.n_units),
+            as_rates=as_rates,
+        )
 
     def _through_front_end(self, pieces: Iterable[Sound]) -> Sound:
         sound = np.concatenate(list(pieces))

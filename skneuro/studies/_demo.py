@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.figure import Figure
 
 from skneuro import brain, viz
@@ -56,5 +57,5 @@ def _figures(
     yield "tuning_heatmaps", tuning.plot_heatmaps()
     yield "tuning_types", tuning.plot_types()
     yield "tuning_histograms", tuning.plot_histograms()
-    row = tuning.synchrony.mean(axis=1).argmax()
+    row = (np.ptp(tuning.activity, axis=1) * (tuning.types("activity") == "band-pass")).argmax()
     yield "unit", probe.plot_unit(tuning.layers[row], tuning.units[row])

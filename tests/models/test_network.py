@@ -12,7 +12,7 @@ from skneuro.models._architectures import PRESETS
 from skneuro.models._dilated_stream import DilatedStream
 
 architectures = st.lists(
-    st.tuples(st.integers(1, 8), st.sampled_from([1, 2, 3, 4, 6, 8, 16, 37])),
+    st.tuples(st.integers(1, 10), st.sampled_from([1, 2, 3, 4, 6, 8, 16, 37])),
     min_size=1,
     max_size=5,
 )
@@ -35,20 +35,49 @@ def test_sparse_frames_equal_plain_conv1d_with_the_same_gradients(architecture, 
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-@given(architectures, st.integers(1, 90), st.integers(1, 4), st.booleans(), st.sampled_from([1, 5]))
-def test_stream_equals_plain_conv1d(plain_layers, architecture, chunk, n_pieces, silence, n_units):
+@pytest.mark.parametrize("in_torch", [False, True])
+@given(architectures, st.integers(1, 300), st.integers(1, 4), st.booleans(), st.integers(1, 20))
+def test_stream_equals_plain_conv1d(
+    plain_layers, in_torch, architecture, chunk, n_pieces, silence, n_units
+):
     module = random_module(architecture, n_units)
     lead = module.receptive_field if silence else 0
     sound = np.random.default_rng(0).standard_normal(module.receptive_field + 200).astype("float32")
-    stream = DilatedStream(module, torch.device("cpu"))
+    stream = DilatedStream(module, torch.device("cpu"), in_torch)
     stream.chunk_length = chunk
     recorded = np.full((len(architecture), len(sound), n_units), np.nan)
-    for layer, start, values in stream.run(np.array_split(sound, n_pieces), after_silence=silence):
-        recorded[layer - 1, start : start + len(values)] = values
+
+    def listen(block):
+        recorded[block.layer - 1, block.start :][: len(block.values)] = block.numpy()
+
+    stream.run(np.array_split(sound, n_pieces), listen, after_silence=silence)
     for ours, plain in zip(recorded, plain_layers(module, np.pad(sound, (lead, 0))), strict=True):
         expected = plain.T[-len(sound) :]
-        assert_allclose(ours[-len(expected) :], expected, atol=1e-4, rtol=1e-4)
+        assert_allclose(ours[-len(expected) :], expected, atol=1e-4 * np.abs(expected).max())
         assert np.isnan(ours[: -len(expected)]).all()
+
+
+def test_stream_is_accurate_through_the_papers_thirteen_layers(plain_layers):
+    module = DilatedConvNet(PRESETS["natural"][0], 32, 2, random_state=0)
+    sound, top = 0.1 * np.random.default_rng(0).standard_normal(12_000).astype("float32"), []
+    DilatedStream(module, torch.device("cpu")).run(
+        [sound], lambda block: top.append(block.numpy().copy()), after_silence=False
+    )
+    expected = plain_layers(module, sound)[-1].T
+    assert np.linalg.norm(top[-1] - expected) < 1e-4 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("in_torch", [False, True])
+def test_rates_keep_their_precision_near_silence(in_torch):
+    module, rates = DilatedConvNet([(1, 1)], 1, 2), []
+    module.layers[0].weight.data.fill_(1)
+    drive = np.linspace(-69, 5, 5000, dtype="float32")
+    DilatedStream(module, torch.device("cpu"), in_torch).run(
+        [drive], lambda block: rates.append(block.numpy()[:, 0]), after_silence=True, as_rates=True
+    )
+    assert_allclose(
+        rates[0], np.where(drive < 0, np.exp(drive.astype(float)), drive + 1), rtol=5e-7
+    )
 
 
 def test_weights_are_he_normal_and_biases_zero():

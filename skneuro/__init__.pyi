@@ -1,4 +1,28 @@
-from . import brain, datasets, metrics, models, probes, stimuli, studies, viz
+from . import (
+    brain,
+    datasets,
+    decoding,
+    encoders,
+    metrics,
+    models,
+    probes,
+    stats,
+    stimuli,
+    studies,
+    viz,
+)
 
 __version__: str
-__all__ = ["brain", "datasets", "metrics", "models", "probes", "stimuli", "studies", "viz"]
+__all__ = [
+    "brain",
+    "datasets",
+    "decoding",
+    "encoders",
+    "metrics",
+    "models",
+    "probes",
+    "stats",
+    "stimuli",
+    "studies",
+    "viz",
+]

@@ -80,3 +80,36 @@ def example_tuning(test_data):
     from skneuro.probes import ModulationTuning
 
     return ModulationTuning(**np.load(test_data / "example" / "curves.npz"))
+
+
+@pytest.fixture(scope="session")
+def make_trials():
+    """Noise of shape (n, n_channels, n_times), with a class effect in the later times."""
+
+    def make(counts=(30, 20), n_channels=4, n_times=6, effect=1.0, seed=0):
+        rng = np.random.default_rng(seed)
+        y = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+        X = rng.standard_normal((len(y), n_channels, n_times))
+        X[..., n_times // 2 :] += effect * rng.standard_normal((len(counts), n_channels, 1))[y]
+        return X, y
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def oddball():
+    from skneuro.datasets import make_oddball
+
+    return make_oddball(random_state=0)
+
+
+@pytest.fixture(scope="session")
+def erp(oddball):
+    """The default Pipeline, fitted to the simulated experiment. Tests must not change it."""
+    from sklearn.pipeline import make_pipeline
+
+    from skneuro.encoders import STFTCochleagram
+    from skneuro.models import RecurrentRegressor
+
+    model = make_pipeline(STFTCochleagram(sfreq=oddball.sfreq), RecurrentRegressor(random_state=0))
+    return model.fit(oddball.sounds, oddball.responses)

@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skneuro import brain, viz
+from skneuro.decoding import decode
 from skneuro.probes import ModulationProbe, ModulationTuning
+from skneuro.stats import cluster_test
 
 TUNING_PLOTS = ["plot", "plot_heatmaps", "plot_types", "plot_histograms"]
 
@@ -71,3 +73,28 @@ def test_unit_plot_shows_that_units_traces_and_curves(net):
     assert trace.mean() == pytest.approx(probe.tuning_.activity[18, 0], rel=0.05)
     with pytest.raises(ValueError, match="no unit 8 in layer 3"):
         probe.plot_unit(3, 8)
+
+
+def test_significance_bars_cover_exactly_their_samples():
+    mask = [True, False, True, True, False]
+    figure = viz.plot_time_course(np.arange(5) / 10, np.ones(5), significant=mask, label=r"$\bad$")
+    figure.canvas.draw()
+    bars = [path.get_extents().intervalx for path in figure.axes[0].collections[0].get_paths()]
+    assert_allclose(bars, [[-0.05, 0.05], [0.15, 0.35]])
+
+
+def test_outlines_follow_cell_borders():
+    mask = np.array([[False, True, True], [False, False, False]])
+    figure = viz.plot_time_matrix(np.array([0, 1]), [0, 2, 4], mask, significant=mask, chance=0.5)
+    corners = np.concatenate(figure.axes[0].collections[0].get_segments())
+    assert len(corners) == 2 * 6
+    assert_allclose([corners.min(axis=0), corners.max(axis=0)], [[1, -0.5], [5, 0.5]])
+
+
+@pytest.mark.parametrize("generalize", [False, True])
+def test_decoding_plots_show_their_scores(make_trials, generalize):
+    results = [decode(*make_trials(seed=seed), generalize=generalize) for seed in range(6)]
+    group = cluster_test(results)
+    for result, values in [(results[0], results[0].scores), (group, group.mean)]:
+        ax = result.plot(onsets=[1]).axes[0]
+        assert_allclose(ax.images[0].get_array() if generalize else ax.lines[0].get_ydata(), values)

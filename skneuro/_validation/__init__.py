@@ -8,16 +8,21 @@ from skneuro._validation._arguments import (
     check_number,
     check_positive,
 )
+from skneuro._validation._epochs import Trials, check_same_times, check_trials, is_epochs
 from skneuro._validation._sounds import Sound, check_sound, check_sounds
 
 __all__ = [
     "RandomState",
     "Sound",
+    "Trials",
     "check_below_nyquist",
     "check_choice",
     "check_count",
     "check_number",
     "check_positive",
+    "check_same_times",
     "check_sound",
     "check_sounds",
+    "check_trials",
+    "is_epochs",
 ]

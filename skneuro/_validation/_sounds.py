@@ -35,7 +35,12 @@ def check_sounds(X: Any) -> list[Sound]:
         raise ValueError(
             f"{expected}; got {len(X)} bare samples. Reshape your data: pass one sound as [sound]."
         )
-    return [check_sound(sound, f"X[{index}]") for index, sound in enumerate(X)]
+    given = list(X)
+    checked: dict[int, Sound] = {}  # a list may refer to one array hundreds of times
+    for index, sound in enumerate(given):
+        if id(sound) not in checked:
+            checked[id(sound)] = check_sound(sound, f"X[{index}]")
+    return [checked[id(sound)] for sound in given]
 
 
 def check_sound(sound: Any, name: str) -> Sound:

@@ -8,9 +8,11 @@ from skneuro.stimuli._levels import (
     set_rms,
     sounding_frames,
 )
+from skneuro.stimuli._stimulus import Stimulus
 from skneuro.stimuli._waveforms import am_envelope, am_noise, am_tone, click_train, noise, tone
 
 __all__ = [
+    "Stimulus",
     "am_envelope",
     "am_noise",
     "am_tone",

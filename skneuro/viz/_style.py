@@ -14,8 +14,15 @@ from matplotlib.ticker import StrMethodFormatter
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9",
 )  # fmt: skip
+PALETTE = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY)
 GREY = "#7F7F7F"
 RATE_LABEL = "Modulation rate (Hz)"
+_SCORE_NAMES = {
+    "roc_auc": "AUC",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "r2": "R²",
+}
 MEASURE_NAMES = {
     "tbmf": "Temporal best",
     "tucf": "Temporal cutoff",
@@ -38,7 +45,8 @@ def panels(
     place = ax.get_subplotspec()
     if place is None:
         raise ValueError("This plot has several panels, so ax must come from plt.subplots.")
-    axes = place.subgridspec(n_rows, n_columns).subplots(squeeze=False, **shared)
+    ratios = {key: shared.pop(key) for key in ("width_ratios", "height_ratios") if key in shared}
+    axes = place.subgridspec(n_rows, n_columns, **ratios).subplots(squeeze=False, **shared)
     ax.remove()
     return figure, axes
 
@@ -46,6 +54,11 @@ def panels(
 def literal(text: Any) -> str:
     """Keep a user's text from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def measure_name(scoring: str) -> str:
+    """Spell a scorer's name for an axis label."""
+    return _SCORE_NAMES.get(scoring, scoring)
 
 
 def name_ticks(axis: Axis, names: Iterable[Any], **text: Any) -> None:

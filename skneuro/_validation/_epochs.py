@@ -1,0 +1,190 @@
+"""Turn arrays, `mne.Epochs` and lists of them into one array of trials."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro._validation._arguments import check_number, check_positive
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Validated trials. `data` may be the user's own array, so nothing may write to it.
+
+    Attributes
+    ----------
+    data : array of shape (n_trials, n_channels, n_times)
+    times : array of shape (n_times,)
+        In seconds if `sfreq` is known, else in samples.
+    sfreq : float or None
+    info : mne.Info or None
+    events, metadata : the event codes and the metadata table of Epochs, or None
+    kept : boolean array or None
+        Which of the given epochs survived loading, if they were lazy.
+    """
+
+    data: NDArray[Any]
+    times: NDArray[np.float64]
+    sfreq: float | None = None
+    info: Any = None
+    events: Any = None
+    metadata: Any = None
+    kept: NDArray[np.bool_] | None = None
+
+    def align(self, values: Any, name: str) -> NDArray[Any]:
+        """Give one value per trial, from an array or from the name of a metadata column."""
+        if isinstance(values, str):
+            columns = [] if self.metadata is None else list(self.metadata.columns)
+            if values not in columns:
+                raise ValueError(f"{name}={values!r} is not among the metadata columns {columns}.")
+            values = self.metadata[values]
+        values = np.asarray(values)
+        if self.kept is not None and values.shape[:1] == self.kept.shape:
+            values = values[self.kept]
+        if values.shape[:1] != self.data.shape[:1]:
+            raise ValueError(
+                f"There are {len(self.data)} trials, but {name} has shape {values.shape}."
+            )
+        return values
+
+    def with_channels(self, names: list[str] | None, n_channels: int, name: str = "X") -> Self:
+        """Put the channels in the order that a fitted estimator saw, by name where possible."""
+        if names is not None and self.info is not None and names != self.info.ch_names:
+            missing = [channel for channel in names if channel not in self.info.ch_names]
+            if missing:
+                raise ValueError(f"{name} lacks the channels {missing}, or marks them as bad.")
+            order = [self.info.ch_names.index(channel) for channel in names]
+            return replace(self, data=self.data[:, order], info=None)
+        if self.data.shape[1] != n_channels:
+            raise ValueError(f"{name} has {self.data.shape[1]} channels, but fit saw {n_channels}.")
+        return self
+
+
+def is_epochs(X: Any) -> bool:
+    """Tell whether `X` is `mne.Epochs` or a list of them, without importing MNE."""
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return "mne" in sys.modules and isinstance(first, sys.modules["mne"].BaseEpochs)
+
+
+def check_trials(
+    X: Any, *, sfreq: float | None = None, tmin: float = 0.0, picks: Any = None, name: str = "X"
+) -> Trials:
+    """Validate trials without modifying them, and without copying an array of floats.
+
+    Parameters
+    ----------
+    X : array of shape (n_trials, n_channels, n_times) or (n_trials, n_times), Epochs, or a list
+    sfreq, tmin : float
+        The time axis of an array. Epochs carry their own.
+    picks : list of str or None
+        Names or types of the channels to take from Epochs. None means the good data channels.
+    name : str
+        What errors call `X`.
+    """
+    if is_epochs(X):
+        trials = _from_epochs(list(X) if isinstance(X, list | tuple) else [X], picks)
+        if sfreq is not None and not np.isclose(sfreq, trials.sfreq or sfreq):
+            raise ValueError(f"sfreq={sfreq:g}, but the epochs are at {trials.sfreq:g} Hz.")
+    elif picks is not None:
+        raise ValueError("picks chooses channels of Epochs. Index an array yourself.")
+    else:
+        data = _as_array(X, name)
+        step = 1.0 if sfreq is None else check_positive("sfreq", sfreq)
+        trials = Trials(data, check_number("tmin", tmin) + np.arange(data.shape[2]) / step, sfreq)
+    # A sum finds NaN and infinity without a mask as large as the data.
+    with np.errstate(invalid="ignore", over="ignore"):
+        finite = np.isfinite(trials.data.sum(axis=(1, 2), dtype=np.float64))
+    if not finite.all():
+        trial = finite.argmin()
+        channel = np.isfinite(trials.data[trial]).all(axis=1).argmin()
+        label = channel if trials.info is None else repr(trials.info.ch_names[channel])
+        raise ValueError(
+            f"{name} has NaN or infinity in trial {trial}, channel {label}. Drop or repair it."
+        )
+    return trials
+
+
+def check_same_times(first: NDArray[Any], second: NDArray[Any], what: str) -> None:
+    """Require two time axes to agree."""
+    if first.shape != second.shape or not np.allclose(first, second, rtol=0, atol=1e-6):
+        axes = [f"{len(t)} times from {t[0]:g} to {t[-1]:g}" for t in (first, second)]
+        raise ValueError(
+            f"{what} have different time axes: {axes[0]}, and {axes[1]}. Crop and resample them "
+            "to match."
+        )
+
+
+def _as_array(X: Any, name: str) -> NDArray[Any]:
+    expected = f"{name} must be Epochs or an array of shape (n_trials, n_channels, n_times)"
+    if hasattr(X, "toarray"):
+        raise TypeError(f"{expected}, not a sparse matrix.")
+    try:
+        data = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"{expected}, but its trials differ in shape.") from error
+    if data.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must be real.")
+    if data.ndim not in (2, 3):
+        raise ValueError(f"{expected}; got {data.shape or type(X).__name__}. Reshape your data.")
+    if data.size == 0:
+        empty = "sample" if len(data) == 0 else "feature"
+        raise ValueError(
+            f"{name} has 0 {empty}(s) (shape={data.shape}) while a minimum of 1 is required."
+        )
+    if data.dtype not in (np.float32, np.float64):
+        data = data.astype(np.float64)
+    return data[:, None] if data.ndim == 2 else data
+
+
+def _from_epochs(parts: list[Any], picks: Any) -> Trials:
+    import mne
+    import pandas as pd
+
+    first, channels = parts[0], _pick(parts[0].info, picks)
+    names = [first.ch_names[index] for index in channels]
+    loaded, kept = [], []
+    for part in parts:
+        check_same_times(first.times, part.times, "The epochs in the list")
+        if part.ch_names != first.ch_names or set(part.info["bads"]) != set(first.info["bads"]):
+            raise ValueError("The epochs in the list differ in their channels or bad channels.")
+        if any(first.event_id.get(key, code) != code for key, code in part.event_id.items()):
+            raise ValueError("The epochs in the list give one event name different codes.")
+        with mne.use_log_level("error"):  # loading drops bad epochs, so it works on a copy
+            loaded.append(part if part.preload else part.copy().load_data())
+        kept.append(np.isin(part.selection, loaded[-1].selection))
+    loaded = [part for part in loaded if len(part)]
+    if not loaded:
+        raise ValueError("No epoch is left: all were dropped. See epochs.drop_log.")
+    every_channel = names == first.ch_names
+    arrays = [part.get_data(None if every_channel else names, copy=False) for part in loaded]
+    tables = [part.metadata for part in loaded]
+    return Trials(
+        _as_array(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), "Epochs"),
+        first.times.copy(),
+        first.info["sfreq"],
+        mne.pick_info(first.info, channels, verbose="error"),
+        np.concatenate([part.events[:, 2] for part in loaded]),
+        None if any(table is None for table in tables) else pd.concat(tables),
+        np.concatenate(kept),
+    )
+
+
+def _pick(info: Any, picks: Any) -> list[int]:
+    types = info.get_channel_types()
+    if picks is None:
+        wanted = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
+    else:
+        wanted = {picks} if isinstance(picks, str) else set(picks)
+        if unknown := wanted - {*types, *info.ch_names}:
+            raise ValueError(f"picks has {unknown}, but the epochs' types are {set(types)}.")
+    channels = [
+        index
+        for index, (name, kind) in enumerate(zip(info.ch_names, types, strict=True))
+        if (picks is not None and name in wanted) or (kind in wanted and name not in info["bads"])
+    ]
+    if not channels:
+        raise ValueError(f"The epochs have no good data channel, only {set(types)}. Pass picks.")
+    return channels

@@ -1,0 +1,114 @@
+"""What `cluster_test` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skneuro import viz
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusterResult:
+    """Clusters and their corrected p-values.
+
+    A significant cluster shows that there is an effect, not when it starts: its edges are only the
+    cluster's extent.
+
+    Attributes
+    ----------
+    clusters : list of boolean arrays, each of one subject's shape
+        By rising p-value. With "tfce" and "max": the connected regions of significant points.
+    p_values : array of shape (n_clusters,)
+        With "tfce" and "max": the highest in each region.
+    point_p_values : array or None
+        With "tfce" and "max": the corrected p-value of every point.
+    t_values, mean, standard_error : arrays of one subject's shape
+        Over subjects; of the difference in a paired test.
+    chance : float
+    times : array of shape (n_times,)
+    train_times : array or None
+        The rows of a generalisation matrix.
+    channels : list or None
+        The rows of channel-by-time data.
+    settings : mapping
+    """
+
+    clusters: list[NDArray[np.bool_]]
+    p_values: Floats
+    point_p_values: Floats | None
+    t_values: Floats
+    mean: Floats
+    standard_error: Floats
+    chance: float
+    settings: Mapping[str, Any]
+    times: Floats
+    train_times: Floats | None = None
+    channels: list[Any] | None = None
+
+    @property
+    def significant(self) -> NDArray[np.bool_]:
+        """The union of the clusters whose p-value is at most alpha."""
+        mask = np.zeros(self.mean.shape, dtype=bool)
+        for cluster, p_value in zip(self.clusters, self.p_values, strict=True):
+            if p_value <= self.settings["alpha"]:
+                mask |= cluster
+        return mask
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the clusters: p-value, mass (the sum of t), size and extent."""
+        columns: dict[str, Any] = {
+            "p_value": self.p_values,
+            "significant": self.p_values <= self.settings["alpha"],
+            "mass": [self.t_values[cluster].sum() for cluster in self.clusters],
+            "size": [cluster.sum() for cluster in self.clusters],
+        }
+        cells = [np.nonzero(cluster) for cluster in self.clusters]
+        for prefix, times, axis in [("", self.times, -1), ("train_", self.train_times, 0)]:
+            if times is not None:
+                columns[f"{prefix}extent_min"] = [times[c[axis].min()] for c in cells]
+                columns[f"{prefix}extent_max"] = [times[c[axis].max()] for c in cells]
+        if self.channels is not None:
+            columns["channels"] = [[self.channels[row] for row in np.unique(c[0])] for c in cells]
+        return pd.DataFrame(columns)
+
+    def plot(self, ax: Axes | None = None, **options: Any) -> Figure:
+        """Draw the mean with its standard error and significance bars, or with cluster outlines.
+
+        `options` go to `viz.plot_time_course` or `viz.plot_time_matrix`.
+        """
+        settings = self.settings
+        shared: dict[str, Any] = {
+            "chance": self.chance,
+            "significant": self.significant,
+            "measure": viz.measure_name(settings["measure"]) + ", difference" * settings["paired"],
+            "time_unit": settings["time_unit"],
+        }
+        if self.mean.ndim == 2:
+            rows = self.channels if self.train_times is None else self.train_times
+            return viz.plot_time_matrix(rows, self.times, self.mean, ax=ax, **shared | options)
+        spread: dict[str, Any] = {
+            "error": self.standard_error,
+            "label": f"Mean ± SE, n = {settings['n_subjects']}",
+        }
+        return viz.plot_time_course(self.times, self.mean, ax=ax, **shared | spread | options)
+
+    def __repr__(self) -> str:
+        settings = self.settings
+        found = [f"{p:.3g}" for p in self.p_values if p <= settings["alpha"]]
+        return (
+            f"<ClusterResult | {settings['method']} test on {settings['n_subjects']} subjects: "
+            f"{len(found)} significant{' (p = ' + ', '.join(found[:5]) + ')' if found else ''} "
+            f"of {len(self.clusters)} clusters>"
+        )

@@ -1,0 +1,111 @@
+"""Gather one map per subject from decoding results, `mne.Evoked` objects or an array."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro._validation import check_same_times
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Maps of shape (n_subjects, [n_rows,] n_times), and what is known about them."""
+
+    values: Floats
+    chance: Any = None  # broadcasts against `values`
+    times: Floats | None = None
+    train_times: Floats | None = None
+    info: Any = None
+    measure: str = "Value"
+    time_unit: str = "s"
+
+
+def gather(data: Any, name: str) -> Subjects:
+    """Stack the subjects, and check that their axes and measures agree."""
+    if hasattr(data, "fold_scores") or isinstance(data, mne.Evoked):
+        raise ValueError(
+            f"{name} is one subject's result, but the test needs a list with one per subject. "
+            "Folds are not independent; for one subject, use decode(n_permutations=...)."
+        )
+    items = list(data)
+    if len(items) < 2:
+        raise ValueError(f"{name} has {len(items)} subjects, but the test needs at least 2.")
+    if all(hasattr(item, "fold_scores") for item in items):
+        subjects = _from_results(items, name)
+    elif all(isinstance(item, mne.Evoked) for item in items):
+        subjects = _from_evoked(items, name)
+    else:
+        subjects = Subjects(_stack(items, name), time_unit="samples")
+    if subjects.values.ndim not in (2, 3) or subjects.values.size == 0:
+        raise ValueError(
+            f"{name} must have shape (n_subjects, n_times) or (n_subjects, n_rows, n_times); "
+            f"got {subjects.values.shape}."
+        )
+    finite = np.isfinite(subjects.values).reshape(len(items), -1).all(axis=1)
+    if not finite.all():
+        raise ValueError(f"{name}[{finite.argmin()}] has NaN or infinite values.")
+    return subjects
+
+
+def check_comparable(first: Subjects, second: Subjects) -> None:
+    """Require the two sides of a paired test to match."""
+    if first.values.shape != second.values.shape:
+        raise ValueError(
+            "A paired test needs the same subjects and axes on both sides, but the shapes are "
+            f"{first.values.shape} and {second.values.shape}."
+        )
+    if first.times is not None and second.times is not None:
+        check_same_times(first.times, second.times, "The two sides")
+        if first.measure != second.measure:
+            raise ValueError(f"The two sides measure {first.measure} and {second.measure}.")
+    if first.info and second.info and first.info.ch_names != second.info.ch_names:
+        raise ValueError("The two sides have different good channels.")
+
+
+def _stack(items: list[Any], name: str) -> Floats:
+    for index, item in enumerate(items):
+        if np.shape(item) != np.shape(items[0]):
+            raise ValueError(
+                f"{name}[{index}] has shape {np.shape(item)}, but {name}[0] has "
+                f"{np.shape(items[0])}."
+            )
+    return np.array(items, dtype=np.float64)
+
+
+def _from_results(results: list[Any], name: str) -> Subjects:
+    first = results[0]
+    for index, result in enumerate(results):
+        check_same_times(first.times, result.times, f"{name}[0] and {name}[{index}]")
+        check_same_times(first.test_times, result.test_times, f"{name}[0] and {name}[{index}]")
+        if result.scoring != first.scoring:
+            raise ValueError(f"{name} mixes the scores {first.scoring} and {result.scoring}.")
+    values = _stack([result.scores for result in results], name)
+    chance = np.empty_like(values)
+    for row, result in zip(chance, results, strict=True):
+        row[...] = result.chance if result.chance_scores is None else result.chance_scores
+    return Subjects(
+        values,
+        None if np.isnan(chance).any() else chance,
+        first.test_times,
+        first.times if values.ndim == 3 else None,
+        measure=first.scoring,
+        time_unit="s" if first.settings["sfreq"] else "samples",
+    )
+
+
+def _from_evoked(evokeds: list[Any], name: str) -> Subjects:
+    good = [evoked.copy().pick("data", exclude="bads") for evoked in evokeds]
+    for index, evoked in enumerate(good):
+        check_same_times(good[0].times, evoked.times, f"{name}[0] and {name}[{index}]")
+        if evoked.ch_names != good[0].ch_names:
+            raise ValueError(
+                f"{name}[{index}] has other good channels than {name}[0]. Interpolate bad ones, "
+                "or use mne.equalize_channels."
+            )
+    values = _stack([evoked.data for evoked in good], name)
+    return Subjects(values, times=good[0].times, info=good[0].info, measure="Amplitude")

@@ -1,0 +1,146 @@
+"""Plots over time: curves with significance bars, and matrices with cluster outlines."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from skneuro.viz._style import GREY, PALETTE, literal, measure_name, name_ticks, panels
+
+_MAX_NAMED_ROWS = 40
+_CURVE = "skneuro-curve"
+
+
+def plot_time_course(
+    times: ArrayLike,
+    values: ArrayLike,
+    *,
+    error: ArrayLike | None = None,
+    chance: float = np.nan,
+    significant: ArrayLike | None = None,
+    onsets: Sequence[float] = (),
+    label: str | None = None,
+    measure: str = "",
+    time_unit: str = "s",
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a curve. Further calls on the same `ax` add curves, each with its own colour and bar.
+
+    Parameters
+    ----------
+    times, values : arrays of shape (n_times,)
+    error : array of shape (n_times,) or None, default=None
+        Half the width of a band.
+    chance : float, default=nan
+    significant : boolean array of shape (n_times,) or None, default=None
+        Drawn as bars along the bottom.
+    onsets : sequence of float, default=()
+        Times to mark with dashed lines.
+    label : str or None, default=None
+    measure : str, default=""
+        What the values are.
+    time_unit : str, default="s"
+    ax : Axes or None, default=None
+    """
+    figure, ((ax,),) = panels(ax, 1, 1, (6, 3.4))
+    times, values = np.asarray(times), np.asarray(values)
+    n_before = sum(line.get_gid() == _CURVE for line in ax.lines)
+    color = PALETTE[n_before % len(PALETTE)]
+    ax.plot(times, values, color=color, gid=_CURVE, label=label and literal(label))
+    if error is not None:
+        ax.fill_between(times, values - error, values + error, color=color, alpha=0.2, linewidth=0)
+    if not np.isnan(chance):
+        ax.axhline(chance, color=GREY, linestyle=":", label=None if n_before else "Chance")
+    if significant is not None:
+        flips = np.flatnonzero(np.diff(np.asarray(significant, bool), prepend=False, append=False))
+        ax.broken_barh(
+            [(start, stop - start) for start, stop in _edges(times)[flips].reshape(-1, 2)],
+            (0.015 + 0.035 * n_before, 0.025),
+            color=color,
+            transform=ax.get_xaxis_transform(),
+        )
+    for onset in onsets:
+        ax.axvline(onset, color=GREY, linestyle="--", linewidth=0.8)
+    ax.set(xlabel=f"Time ({time_unit})", ylabel=literal(measure_name(measure)))
+    ax.margins(x=0, y=0.12)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, fontsize="small")
+    return figure
+
+
+def plot_time_courses(
+    times: ArrayLike, curves: Mapping[str, ArrayLike], *, measure: str = "", ax: Axes | None = None
+) -> Figure:
+    """Draw several named curves, each of shape (n_times,); see `plot_time_course`."""
+    figure, ((ax,),) = panels(ax, 1, 1, (6, 3.4))
+    for label, values in curves.items():
+        plot_time_course(times, values, label=label, measure=measure, ax=ax)
+    return figure
+
+
+def plot_time_matrix(
+    rows: Any,
+    times: ArrayLike,
+    values: ArrayLike,
+    *,
+    chance: float = np.nan,
+    significant: ArrayLike | None = None,
+    onsets: Sequence[float] = (),
+    measure: str = "",
+    time_unit: str = "s",
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a generalisation matrix or a channel-by-time map, with colours centred on chance.
+
+    Parameters
+    ----------
+    rows : array of shape (n_rows,), or list
+        Training times as an array, or channel names as a list.
+    times : array of shape (n_times,)
+    values : array of shape (n_rows, n_times)
+    significant : boolean array like `values`, or None, default=None
+        Drawn as outlines.
+    chance, onsets, measure, time_unit, ax
+        As in `plot_time_course`.
+    """
+    figure, ((ax,),) = panels(ax, 1, 1, (5.6, 4.5))
+    named = isinstance(rows, list)
+    x, y = _edges(np.asarray(times)), _edges(np.arange(len(rows)) if named else np.asarray(rows))
+    colors = {} if np.isnan(chance) else {"cmap": "RdBu_r", "norm": CenteredNorm(chance)}
+    extent = (x[0], x[-1], y[0], y[-1])
+    image = ax.imshow(
+        values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **colors
+    )
+    if significant is not None:
+        outline = _outline(np.asarray(significant, bool), x, y)
+        ax.add_collection(LineCollection(outline, colors="black", linewidths=0.9), autolim=False)
+    for onset in onsets:
+        for draw in [ax.axvline] if named else [ax.axvline, ax.axhline]:
+            draw(onset, color=GREY, linestyle="--", linewidth=0.8)
+    if named:
+        ax.set(xlabel=f"Time ({time_unit})", ylabel="Channel")
+        if len(rows) <= _MAX_NAMED_ROWS:
+            name_ticks(ax.yaxis, rows, fontsize="x-small")
+    else:
+        ax.set(xlabel=f"Test time ({time_unit})", ylabel=f"Training time ({time_unit})")
+    figure.colorbar(image, ax=ax, label=literal(measure_name(measure)))
+    return figure
+
+
+def _edges(centres: NDArray[Any]) -> NDArray[np.float64]:
+    half = (centres[-1] - centres[0]) / (len(centres) - 1) / 2 if len(centres) > 1 else 0.5
+    return np.r_[centres - half, centres[-1] + half]
+
+
+def _outline(mask: NDArray[np.bool_], x: NDArray[Any], y: NDArray[Any]) -> list[Any]:
+    """List the cell borders between marked and unmarked cells. A contour would cut corners."""
+    across = np.argwhere(np.diff(mask, axis=0, prepend=False, append=False))
+    upright = np.argwhere(np.diff(mask, axis=1, prepend=False, append=False))
+    return [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in across] + [
+        [(x[j], y[i]), (x[j], y[i + 1])] for i, j in upright
+    ]

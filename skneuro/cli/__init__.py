@@ -19,7 +19,7 @@ def main() -> None:
 def demo(
     out: Annotated[Path, typer.Option(help="Folder for the figures.")] = Path("skneuro-demo"),
 ) -> None:
-    """Probe a pretrained network beside an untrained twin. Needs no data."""
+    """Probe a pretrained network, and analyse a simulated oddball experiment. Needs no data."""
     try:
         typer.echo(studies.demo(out))
     except OSError as error:

@@ -1,12 +1,5 @@
 """Measures of responses and predictions, as plain functions on arrays."""
 
-from skneuro.metrics._frames import frame_accuracy, mean_recall
-from skneuro.metrics._synchrony import phase_basis, synchrony_from_sums, vector_strength
+import lazy_loader
 
-__all__ = [
-    "frame_accuracy",
-    "mean_recall",
-    "phase_basis",
-    "synchrony_from_sums",
-    "vector_strength",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

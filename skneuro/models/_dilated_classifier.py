@@ -21,9 +21,9 @@ from skneuro.metrics import mean_recall
 from skneuro.models._architectures import resolve_architecture
 from skneuro.models._dilated_inference import FramePredictionMixin
 from skneuro.models._dilated_module import DilatedConvNet
-from skneuro.models._inner_split import StepPatience, best_step, inner_split
+from skneuro.models._inner_split import StepPatience, best_step, split_for_validation
 from skneuro.models._labelled_sounds import IGNORED, LabelledSounds
-from skneuro.models._recipes import Recipe, resolve_recipe
+from skneuro.models._recipes import DILATED_RECIPES, DilatedRecipe, resolve_recipe
 from skneuro.models._training import BaseNet
 from skneuro.models._windows import WindowLayout, WindowSampler
 from skneuro.stimuli import mean_rms
@@ -275,9 +275,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         members = np.zeros((len(data), len(data.classes)), dtype=bool)
         sound, _, _, code = data.run_table()
         members[sound, code] = True
-        # partial_fit must hold out the same sounds every time, even without a seed.
-        seed = self.random_state if isinstance(self.random_state, int | np.integer) else 0
-        train, valid = inner_split(train_split, members, groups, np.random.default_rng(seed))
+        train, valid = split_for_validation(train_split, members, groups, self.random_state)
         return data.subset(train.tolist()), data.subset(valid.tolist())
 
     def _start_afresh(self, data: LabelledSounds) -> None:
@@ -340,8 +338,8 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         weights = counted / counts[present].clamp(min=1)
         return (self.criterion_(y_pred, codes) * weights).sum() / weights.sum()
 
-    def _optimization(self) -> Recipe:
-        return resolve_recipe(self.__dict__)
+    def _optimization(self) -> DilatedRecipe:
+        return resolve_recipe(DILATED_RECIPES, self.__dict__)
 
     def _build_module(self) -> DilatedConvNet:
         if not hasattr(self, "rms_"):

@@ -13,17 +13,21 @@ import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
+from sklearn.pipeline import Pipeline
 from skorch.history import History
 
+from skneuro import encoders
 from skneuro._validation import check_choice
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._eve import Eve
+from skneuro.models._recurrent_regressor import RecurrentRegressor
 
 FORMAT_VERSION = 1
 PRETRAINED = ("esc10-small",)
 # A file can name these classes and no others, so loading one never runs foreign code.
-_MODELS = {model.__name__: model for model in [DilatedConvClassifier]}
+_MODELS = {model.__name__: model for model in [DilatedConvClassifier, RecurrentRegressor]}
+_ENCODERS = {name: getattr(encoders, name) for name in encoders.__all__}
 _OPTIMIZERS = {"Eve": Eve, **dict(inspect.getmembers(torch.optim, inspect.isclass))}
 
 
@@ -36,15 +40,18 @@ def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None =
 
     Parameters
     ----------
-    model : fitted model from `skneuro.models`
+    model : fitted model from `skneuro.models`, or a Pipeline of an encoder and one
     path : path-like
     credit : str or None, default=None
         Where the training data came from. It comes back as ``credit_``.
     """
-    if type(model) not in _MODELS.values():
+    steps = model.steps if type(model) is Pipeline else []
+    model = steps[-1][1] if steps else model
+    foreign = [step for _, step in steps[:-1] if type(step) not in _ENCODERS.values()]
+    if foreign or type(model) not in _MODELS.values():
         raise TypeError(
-            f"save_model saves {' and '.join(_MODELS)}; got {type(model).__name__}. "
-            "From a search or a Pipeline, pass best_estimator_ or the last step."
+            f"save_model saves {' and '.join(_MODELS)}, alone or after one of our encoders; got "
+            f"{type([*foreign, model][0]).__name__}. From a search, pass best_estimator_."
         )
     model.check_is_fitted()
     header = {
@@ -54,6 +61,10 @@ def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None =
         "params": _to_json(_storable_params(model)),
         "fitted": _to_json(model._fitted_state()),
         "history": json.dumps(model._epoch_history(), default=_plain_or_text),
+        "steps": _to_json(
+            [(name, type(step).__name__, step.get_params()) for name, step in steps[:-1]]
+            + [name for name, _ in steps[-1:]]
+        ),
         "n_steps": str(model.n_steps_),
         "credit": credit or getattr(model, "credit_", ""),
     }
@@ -125,7 +136,11 @@ def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: A
     model.n_steps_ = int(header["n_steps"])
     if header["credit"]:
         model.credit_ = header["credit"]
-    return model
+    steps = _from_json(header.get("steps", "[]"))
+    if not steps:
+        return model
+    front = [(name, _ENCODERS[kind](**params).fit()) for name, kind, params in steps[:-1]]
+    return Pipeline([*front, (steps[-1], model)])
 
 
 def _storable_params(model: Any) -> dict[str, Any]:

@@ -13,20 +13,24 @@ from skneuro.models._training import StopTraining
 Indices = NDArray[np.intp]
 
 
-def inner_split(
-    train_split: Any, members: NDArray[np.bool_], groups: Any, rng: np.random.Generator
-) -> tuple[Indices, Indices]:
+def split_for_validation(
+    train_split: Any, members: NDArray[np.bool_], groups: Any, random_state: Any
+) -> tuple[Any, Any]:
     """Split samples into training and validation, never dividing a group.
 
     Parameters
     ----------
-    train_split : float, int, ValidSplit or splitter
+    train_split : float, int, ValidSplit, splitter or None
         A share to hold out, a number of folds, or a splitter whose first split is used.
     members : boolean array of shape (n_samples, n_classes)
         The classes that each sample holds.
     groups : array of shape (n_samples,) or None
-    rng : Generator
+    random_state : the model's
     """
+    if train_split is None:
+        return slice(None), None
+    # partial_fit must hold out the same samples every time, even without a seed.
+    rng = np.random.default_rng(random_state if isinstance(random_state, int | np.integer) else 0)
     if isinstance(train_split, ValidSplit):
         train_split = train_split.cv
     codes = np.arange(len(members)) if groups is None else np.unique(groups, return_inverse=True)[1]

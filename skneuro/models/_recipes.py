@@ -1,4 +1,4 @@
-"""The named sets of training settings of `DilatedConvClassifier`."""
+"""The named sets of training settings. They supply the parameters that are left at "auto"."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -11,8 +11,8 @@ from skneuro.models._training import Optimization
 
 
 @dataclass(frozen=True)
-class Recipe(Optimization):
-    """Values for the parameters that are left at "auto"."""
+class DilatedRecipe(Optimization):
+    """How `DilatedConvClassifier` trains."""
 
     max_steps: int
     windows_per_class: int | None
@@ -32,8 +32,8 @@ class Recipe(Optimization):
             check_positive("input_rms", self.input_rms)
 
 
-RECIPES = {
-    "fast": Recipe(
+DILATED_RECIPES = {
+    "fast": DilatedRecipe(
         optimizer=torch.optim.Adam,
         lr=3e-3,
         lr_schedule="one_cycle",
@@ -47,7 +47,7 @@ RECIPES = {
         # they make even an untrained network look tuned.
         input_rms=0.1,
     ),
-    "paper": Recipe(
+    "paper": DilatedRecipe(
         optimizer=Eve,
         lr=1e-4,
         lr_schedule=None,
@@ -62,8 +62,50 @@ RECIPES = {
 }
 
 
-def resolve_recipe(params: dict[str, Any]) -> Recipe:
+@dataclass(frozen=True)
+class RecurrentRecipe(Optimization):
+    """How `RecurrentRegressor` trains."""
+
+    max_steps: int | None
+    max_epochs: int | None
+    average_repeats: bool
+
+    def n_steps(self, steps_per_epoch: int) -> int:
+        """Give the nearer of the two limits."""
+        limits = [
+            check_count(name, limit, minimum=0) * steps
+            for name, steps in [("max_steps", 1), ("max_epochs", steps_per_epoch)]
+            if (limit := getattr(self, name)) is not None
+        ]
+        if not limits:
+            raise ValueError("max_steps and max_epochs are both None. Set one of them.")
+        return min(limits)
+
+
+RECURRENT_RECIPES = {
+    "fast": RecurrentRecipe(
+        optimizer=torch.optim.Adam,
+        lr=1.5e-3,
+        lr_schedule="one_cycle",
+        max_grad_norm=1.0,
+        max_steps=2000,
+        max_epochs=None,
+        average_repeats=True,
+    ),
+    "paper": RecurrentRecipe(
+        optimizer=torch.optim.Adam,
+        lr=1e-3,
+        lr_schedule=None,
+        max_grad_norm=None,
+        max_steps=None,
+        max_epochs=500,
+        average_repeats=False,
+    ),
+}
+
+
+def resolve_recipe(recipes: dict[str, Any], params: dict[str, Any]) -> Any:
     """Take ``params["recipe"]``, and override it with the parameters that are not "auto"."""
-    recipe = RECIPES[check_choice("recipe", params["recipe"], RECIPES)]
+    recipe = recipes[check_choice("recipe", params["recipe"], recipes)]
     given = {field.name: params[field.name] for field in fields(recipe)}
     return replace(recipe, **{name: value for name, value in given.items() if value != "auto"})

@@ -65,6 +65,9 @@ class BaseNet(ScikitLearnNet):
     def _optimization(self) -> Optimization:
         raise NotImplementedError
 
+    def _adam_params(self) -> dict[str, Any]:
+        return {}
+
     def _build_module(self) -> torch.nn.Module:
         raise NotImplementedError
 
@@ -97,6 +100,9 @@ class BaseNet(ScikitLearnNet):
         self.criterion_ = self._build_criterion(**self.get_params_for("criterion")).to(device)
         groups, params = self.get_params_for_optimizer("optimizer", module.named_parameters())
         params["lr"] = getattr(self, "optimizer__lr", optimization.lr)
+        if optimization.optimizer in (torch.optim.Adam, torch.optim.AdamW):
+            # One kernel for all weights: on small networks the update otherwise rivals the pass.
+            params = {"fused": not params.get("foreach")} | self._adam_params() | params
         self.optimizer_ = optimization.optimizer(*groups, **params)
         self._initialize_callbacks()
         self.history_ = None  # a new list: the user may hold on to the last one

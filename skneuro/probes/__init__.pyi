@@ -1,5 +1,17 @@
+from ._latency_probe import LatencyProbe
+from ._latency_tuning import LatencyTuning, class_stability
 from ._modulation_probe import ModulationProbe
 from ._modulation_tuning import ModulationTuning
 from ._recorder import UnitRecorder
+from ._sweeps import ToneSweep, sweep_tones
 
-__all__ = ["ModulationProbe", "ModulationTuning", "UnitRecorder"]
+__all__ = [
+    "LatencyProbe",
+    "LatencyTuning",
+    "ModulationProbe",
+    "ModulationTuning",
+    "ToneSweep",
+    "UnitRecorder",
+    "class_stability",
+    "sweep_tones",
+]

@@ -15,10 +15,10 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._validation import Sound, check_sounds
-from skneuro.models._dilated_inference import check_level
+from skneuro._validation import Sound
 from skneuro.models._dilated_stream import Block
-from skneuro.probes._subjects import Subject, make_subject, unwrap
+from skneuro.probes._subject import Subject
+from skneuro.probes._subjects import make_subject, unwrap
 
 
 class BaseProbe(TransformerMixin, BaseEstimator):
@@ -59,15 +59,15 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         """
         net = unwrap(self.model)[1]
         self._check_params(self.sfreq or getattr(net, "sfreq", None))
-        self._check_select()
+        self._check_select(self.select)
         model = self.model
         if y is not None and not isinstance(model, FrozenEstimator | torch.nn.Module):
             if get_config()["enable_metadata_routing"]:
                 fit_params = process_routing(self, "fit", **fit_params).model.fit
             model = clone(model).fit(X, y, **fit_params)
-        elif X is not None:
-            check_sounds(X)
         subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
+        if X is not None and model is self.model:
+            subject.prepare(X)
         units = self._measure(subject)
         self.model_, self.subject_, self.units_ = model, subject, units
         return self
@@ -93,8 +93,8 @@ class BaseProbe(TransformerMixin, BaseEstimator):
                 f"select={self.select!r} keeps none of the {len(support)} units. "
                 "See units_ for the values that occur."
             )
-        sounds = check_level(check_sounds(X), self.subject_.rms)
-        lengths = sorted({len(sound) for sound in sounds})
+        sounds = self.subject_.prepare(X)
+        lengths = sorted({sound.shape[-1] for sound in sounds})
         if self.pooling is None and len(lengths) > 1:
             raise ValueError(
                 f"pooling=None needs sounds of one length, but X has from {lengths[0]} to "
@@ -111,20 +111,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """Give the mask, or the indices, of the rows of ``units_`` that `select` keeps."""
-        check_is_fitted(self)
-        self._check_select()
-        units = self.units_
-        keep = np.ones(len(units), dtype=bool)
-        if callable(self.select):
-            keep &= np.asarray(self.select(units), dtype=bool)
-        else:
-            for column, wanted in (self.select or {}).items():
-                if callable(wanted):
-                    keep &= np.asarray(wanted(units[column]), dtype=bool)
-                else:
-                    keep &= (
-                        units[column].isin([wanted] if np.isscalar(wanted) else wanted).to_numpy()
-                    )
+        keep = self._matching(self.select)
         return np.flatnonzero(keep) if indices else keep
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
@@ -138,13 +125,25 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return MetadataRouter(owner=self).add(model=self.model, method_mapping=mapping)
 
-    def _check_select(self) -> None:
-        if self.select is None or callable(self.select):
+    def _matching(self, select: Any) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        self._check_select(select)
+        if callable(select):
+            return np.asarray(select(self.units_), dtype=bool)
+        keep = np.ones(len(self.units_), dtype=bool)
+        for name, wanted in (select or {}).items():
+            column = self.units_[name]
+            values = [wanted] if np.isscalar(wanted) else wanted
+            keep &= np.asarray(wanted(column) if callable(wanted) else column.isin(values), bool)
+        return keep
+
+    def _check_select(self, select: Any) -> None:
+        if select is None or callable(select):
             return
-        if not isinstance(self.select, Mapping) or not set(self.select) <= set(self._columns):
+        if not isinstance(select, Mapping) or not set(select) <= set(self._columns):
             raise ValueError(
                 f"select must map some of the columns {list(self._columns)} to the values to keep; "
-                f"got {self.select!r}."
+                f"got {select!r}."
             )
 
     def __sklearn_tags__(self) -> Tags:
@@ -167,7 +166,7 @@ def record(
     kept = {layer: support[layers == layer] for layer in subject.n_units}
     rows = {layer: np.flatnonzero(layers[support] == layer) for layer in subject.n_units}
     if pooling is None:
-        response = np.empty((support.sum(), len(sound)), dtype=np.float32)
+        response = np.empty((support.sum(), sound.shape[-1]), dtype=np.float32)
     else:
         response = np.full(support.sum(), -np.inf if pooling == "max" else 0.0)
 
@@ -181,9 +180,8 @@ def record(
         elif pooling == "max":
             response[row] = np.maximum(response[row], block.numpy().max(axis=0)[units])
         else:
-            response[row] += block.weighted_sums(np.ones(len(values), np.float32))[units] / len(
-                sound
-            )
+            ones = np.ones(len(values), np.float32)
+            response[row] += block.weighted_sums(ones)[units] / sound.shape[-1]
 
     subject.play([sound], listen, after_silence=True, as_rates=as_rates)
     return response

@@ -26,7 +26,8 @@ from skneuro._validation import (
 from skneuro.probes._base import BaseProbe, record
 from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
-from skneuro.probes._subjects import Subject
+from skneuro.probes._subject import Subject
+from skneuro.probes._subjects import RecurrentSubject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -163,6 +164,11 @@ class ModulationProbe(BaseProbe):
         return max(subject.n_unheard, round(check_number("warmup", self.warmup, 0) * subject.sfreq))
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
+        if isinstance(subject, RecurrentSubject):
+            raise TypeError(
+                "ModulationProbe needs a model that runs at the sound's own rate, and a "
+                "RecurrentRegressor runs at its encoder's. Use LatencyProbe or UnitRecorder."
+            )
         self._check_params(subject.sfreq)
         if math.isnan(subject.rms):
             raise ValueError("A torch module needs rms: the level of the sounds it was trained on.")

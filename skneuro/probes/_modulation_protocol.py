@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from skneuro._validation import Sound
 from skneuro.metrics import phase_basis, synchrony_from_sums
 from skneuro.models._dilated_stream import Block
-from skneuro.probes._subjects import Subject
+from skneuro.probes._subject import Subject
 from skneuro.stimuli import am_envelope
 
 _PIECE = 2**16  # samples made at a time, so that memory does not grow with the stimulus

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from skneuro._validation import check_choice
 from skneuro.probes._base import BaseProbe
-from skneuro.probes._subjects import Subject
+from skneuro.probes._subject import Subject
 
 
 class UnitRecorder(BaseProbe):
@@ -15,7 +14,7 @@ class UnitRecorder(BaseProbe):
 
     Parameters
     ----------
-    model : DilatedConvClassifier, Pipeline that ends in one, or torch.nn.Module
+    model : one of `skneuro.models`, Pipeline that ends in one, or torch.nn.Module
     layers : sequence or None, default=None
         Layer numbers from 1, or None for all. For a torch module, names of its submodules.
     pooling : {"mean", "max", None}, default="mean"
@@ -62,5 +61,4 @@ class UnitRecorder(BaseProbe):
         check_choice("pooling", self.pooling, ("mean", "max", None))
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        units = np.concatenate([np.arange(n_units) for n_units in subject.n_units.values()])
-        return pd.DataFrame({"layer": subject.layers, "unit": units})
+        return pd.DataFrame({"layer": subject.layers, "unit": subject.units})

@@ -1,61 +1,22 @@
-"""The recording engine: play a sound to a model, and hand its response over block by block."""
+"""Prepare our own models, alone or in a Pipeline, for recording."""
 
 import copy
-import difflib
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from torch import Tensor
 
 from skneuro import stimuli
 from skneuro._validation import Sound, check_positive, check_sounds
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._dilated_stream import Block, DilatedStream
-
-Listener = Callable[[Block], None]
-_MODULE_WARMUP = 0.25  # s; a foreign module does not say how long it remembers
-
-
-class Subject:
-    """A private copy of a model, with electrodes in some of its layers.
-
-    Attributes
-    ----------
-    sfreq, rms : float
-        The rate and level at which it expects sound.
-    n_units : dict
-        The width of each recorded layer, by layer number, rising.
-    n_unheard : int
-        Samples that the last layer needs before its first output.
-    warmup : int
-        Samples after which its response no longer depends on what preceded the sound.
-    has_elu_rates : bool
-        Whether its rates are ELU + 1, the scale that the paper's thresholds assume.
-    """
-
-    sfreq: float
-    rms: float
-    n_units: dict[int, int]
-    n_unheard: int
-    warmup: int
-    has_elu_rates: bool
-
-    def play(
-        self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
-    ) -> None:
-        """Play consecutive pieces of one sound. See `DilatedStream.run` for the options."""
-        raise NotImplementedError
-
-    @property
-    def layers(self) -> Any:
-        """Each unit's layer, shape (n_units,)."""
-        return np.repeat(list(self.n_units), list(self.n_units.values()))
+from skneuro.models._recurrent_regressor import RecurrentRegressor
+from skneuro.probes._module_subject import ModuleSubject
+from skneuro.probes._subject import Listener, Subject, choose_layers
 
 
 def make_subject(model: Any, layers: Any, sfreq: Any, rms: Any, device: Any) -> Subject:
@@ -63,19 +24,24 @@ def make_subject(model: Any, layers: Any, sfreq: Any, rms: Any, device: Any) -> 
     resolve_device(device)
     front_end, net = unwrap(model)
     if isinstance(net, torch.nn.Module):
-        return _ModuleSubject(net, layers, sfreq, rms, device)
+        return ModuleSubject(net, layers, sfreq, rms, device)
     net.check_is_fitted()
-    if sfreq not in (None, net.sfreq_):
+    subject: Subject
+    if isinstance(net, RecurrentRegressor):
+        subject = RecurrentSubject(front_end, net, layers, device)
+    else:
+        subject = _DilatedSubject(front_end, net, layers, rms, device)
+    if sfreq not in (None, subject.sfreq):
         raise ValueError(
-            f"sfreq={sfreq!r}, but the model was trained at {net.sfreq_:g} Hz. Leave sfreq unset, "
-            "and resample sounds to the model's rate."
+            f"sfreq={sfreq!r}, but the model was trained at {subject.sfreq:g} Hz. Leave sfreq "
+            "unset, and resample sounds to the model's rate."
         )
-    return _DilatedSubject(front_end, net, layers, rms, device)
+    return subject
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """Split a model into the transformers in front of its network, and that network."""
-    if isinstance(model, DilatedConvClassifier | torch.nn.Module):
+    if isinstance(model, DilatedConvClassifier | RecurrentRegressor | torch.nn.Module):
         return [], model
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
@@ -86,7 +52,7 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
     if hasattr(model, "estimator") and hasattr(model, "refit"):  # a search
         return unwrap(getattr(model, "best_estimator_", model.estimator))
     raise TypeError(
-        "model must be a DilatedConvClassifier, a Pipeline that ends in one, or a torch.nn.Module; "
+        "model must be one of ours, a Pipeline that ends in one, or a torch.nn.Module; "
         f"got {type(model).__name__}."
     )
 
@@ -99,11 +65,7 @@ class _DilatedSubject(Subject):
     ) -> None:
         self.front_end, self.device = copy.deepcopy(front_end), device
         self.module = copy.deepcopy(net.module_).cpu()
-        available = range(1, len(self.module.architecture) + 1)
-        chosen = available if layers is None else np.atleast_1d(layers).tolist()
-        if not chosen or not all(layer in available for layer in chosen):
-            raise ValueError(f"layers must be numbers from 1 to {len(available)}; got {layers!r}.")
-        self.n_units = {layer: self.module.n_units for layer in available if layer in chosen}
+        self.n_units = choose_layers(layers, len(self.module.layers), self.module.n_units)
         self.sfreq = net.sfreq_
         self.n_unheard = self.warmup = self.module.receptive_field - 1
         self.rms = net.rms_ if rms is None else check_positive("rms", rms)
@@ -144,91 +106,42 @@ class _DilatedSubject(Subject):
         return {**vars(self), "_stream": None}  # it may live on a GPU
 
 
-class _ModuleSubject(Subject):
-    """A module from (1, 1, n_times) to layers of shape (1, n_units, n_times), run in one pass."""
+class RecurrentSubject(Subject):
+    """A `RecurrentRegressor`. It is played what `prepare` gives: the output of its encoder."""
 
     has_elu_rates = False
+    n_unheard = warmup = 0
+    rms = float("nan")
 
-    def __init__(self, module: Any, layers: Any, sfreq: Any, rms: Any, device: Any) -> None:
-        if sfreq is None or layers is None:
+    def __init__(
+        self, front_end: list[Any], net: RecurrentRegressor, layers: Any, device: Any
+    ) -> None:
+        self.front_end, self.net = copy.deepcopy(front_end), copy.deepcopy(net)
+        self.net.set_params(device=device)
+        self.n_units = choose_layers(layers, len(net.module_.layers), net.module_.n_units)
+        self.encoder = next((step for step in self.front_end if hasattr(step, "out_sfreq")), None)
+        self.sfreq = getattr(self.encoder, "sfreq", float("nan"))
+
+    @property
+    def frame_rate(self) -> float:
+        """The encoder's output rate."""
+        if self.encoder is None:
             raise ValueError(
-                "A torch module needs sfreq (in Hz) and layers (names from named_modules())."
+                "To be played sounds, a RecurrentRegressor needs its encoder. Pass the fitted "
+                "Pipeline of both."
             )
-        self.sfreq, self.device = check_positive("sfreq", sfreq), device
-        self.rms = float("nan") if rms is None else check_positive("rms", rms)
-        # Hooks and eval() go on a copy, so the user's module stays as it was found.
-        self.module = copy.deepcopy(module).eval().cpu()
-        self.names: Sequence[str] = (
-            [layers] if isinstance(layers, str) else [str(n) for n in layers]
-        )
-        known = [name for name, _ in self.module.named_modules()]
-        for name in self.names or ["(none given)"]:
-            if name not in known:
-                near = difflib.get_close_matches(name, known, n=5, cutoff=0.3) or known[:10]
-                raise ValueError(f"The module has no layer {name!r}. Near names: {near}.")
-        self.n_units = {}
-        self.lost: dict[int, int] = {}
-        self._survey(round(self.sfreq))
-        self._survey(round(self.sfreq) + 101)
-        self.n_unheard = max(self.lost.values())
-        self.warmup = max(self.n_unheard, round(_MODULE_WARMUP * self.sfreq))
+        return self.encoder.out_sfreq
 
-    def _survey(self, n_times: int) -> None:
-        """Note each layer's width, and how many samples it needs before its first output."""
-
-        def note(layer: int, output: Tensor) -> None:
-            lost = n_times - output.shape[-1]
-            if self.lost.setdefault(layer, lost) != lost or lost < 0:
-                raise ValueError(
-                    f"Layer {self.names[layer - 1]!r} gives shape {tuple(output.shape)} for "
-                    f"{n_times} samples. Only layers of shape (batch, units, times) that run at "
-                    "the sound's own rate can be recorded."
-                )
-            self.n_units[layer] = output[0, ..., 0].numel()
-
-        self._forward(np.zeros(n_times, dtype=np.float32), note)
-        self.n_units = dict(sorted(self.n_units.items()))
+    def prepare(self, X: Any) -> Any:
+        """Encode the sounds."""
+        for step in self.front_end:
+            X = step.transform(X)
+        return [self.net._check_input([features])[0] for features in X]
 
     def play(
-        self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
+        self, pieces: Iterable[Any], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
-        n_silent = self.n_unheard if after_silence else 0
-        sound = np.concatenate([np.zeros(n_silent, dtype=np.float32), *pieces])
-
-        def pass_on(layer: int, output: Tensor) -> None:
-            if not output.isfinite().all():
-                raise ValueError(f"Layer {self.names[layer - 1]!r} gives NaN or infinite values.")
-            start = self.lost[layer] - n_silent
-            values = output.reshape(-1, output.shape[-1]).T[max(0, -start) :]
-            if as_rates:
-                source = self.module.get_submodule(self.names[layer - 1])
-                values = (
-                    values + source.alpha if isinstance(source, torch.nn.ELU) else values.relu()
-                )
-            listen(Block(layer, max(0, start), values))
-
-        self._forward(sound, pass_on)
-
-    def _forward(self, sound: Sound, on_output: Callable[[int, Tensor], None]) -> None:
-        calls = dict.fromkeys(self.names, 0)
-
-        def hook(layer: int, module: Any, inputs: Any, output: Any) -> None:
-            name = self.names[layer - 1]
-            calls[name] += 1
-            if not isinstance(output, Tensor) or output.ndim < 2:
-                raise ValueError(f"Layer {name!r} must give one tensor, (batch, units, times).")
-            # Reduced at once, before an in-place operation downstream can overwrite it.
-            on_output(layer, output)
-
-        device = resolve_device(self.device)
-        module = copy.deepcopy(self.module).to(device)  # a copy per pass: threads share no hooks
-        dtype = next(module.parameters(), torch.empty(0)).dtype
-        for layer, name in enumerate(self.names, start=1):
-            module.get_submodule(name).register_forward_hook(partial(hook, layer))
-        with torch.no_grad():
-            module(torch.tensor(sound, dtype=dtype, device=device)[None, None])
-        for name, n_calls in calls.items():
-            if n_calls != 1:
-                raise ValueError(
-                    f"Layer {name!r} runs {n_calls} times in a pass; it must run once."
-                )
+        """Run one encoded sound."""
+        activations = self.net.activations(list(pieces))[0]
+        for layer in self.n_units:
+            listen(Block(layer, 0, activations[layer - 1].T))

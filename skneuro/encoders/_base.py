@@ -1,0 +1,100 @@
+"""What the encoders share: ragged input, repeated sounds, threads, and the output's time steps."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from skneuro._threads import workers
+from skneuro._validation import Sound, check_choice, check_positive, check_sounds
+
+Singles = NDArray[np.float32]
+_SAMPLES_PER_TASK = 2**18
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """A transformer that learns nothing, so each sound's features depend on that sound alone."""
+
+    sfreq: float
+    n_jobs: int | None
+
+    def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
+        """Validate the parameters; give the features' frequencies, and the encoding function."""
+        raise NotImplementedError
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Check the parameters and the sounds, and set ``frequencies_``."""
+        if X is not None:
+            check_sounds(X)
+        self.frequencies_ = self._design()[0]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Encode sounds. An array that a list holds several times is encoded once.
+
+        Parameters
+        ----------
+        X : array of shape (n_sounds, n_times) or list of 1-D arrays
+
+        Returns
+        -------
+        features : float32 array of shape (n_sounds, n_frequencies[, n_steps])
+            A list of arrays if the sounds give different numbers of steps.
+        """
+        encode, sounds = self._design()[1], check_sounds(X)
+        distinct = list({id(sound): sound for sound in sounds}.values())
+        per_task = max(1, _SAMPLES_PER_TASK // max(map(len, distinct)))
+        tasks = (distinct[start : start + per_task] for start in range(0, len(distinct), per_task))
+        with workers(self.n_jobs) as threads:
+            batches = threads.map(
+                lambda batch: [(id(sound), encode(sound)) for sound in batch], tasks
+            )
+            encoded = dict(pair for batch in batches for pair in batch)
+        features = [encoded[id(sound)] for sound in sounds]
+        return np.stack(features) if len({f.shape for f in features}) == 1 else features
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the features by their frequency, as in "500 Hz"."""
+        return np.array([f"{hertz:g} Hz" for hertz in self._design()[0]], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.no_validation = True  # sounds may have any length, so there is no n_features_in_
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class Cochleagram(Encoder):
+    """An encoder whose output has a time axis. Step ``j`` is centred on ``j / out_sfreq``."""
+
+    out_sfreq: float
+    scale: str
+    floor: float
+
+    def _check_output(self) -> None:
+        if check_positive("out_sfreq", self.out_sfreq) > check_positive("sfreq", self.sfreq):
+            raise ValueError(f"out_sfreq={self.out_sfreq:g} is above sfreq={self.sfreq:g}.")
+        check_choice("scale", self.scale, ("linear", "log"))
+        check_positive("floor", self.floor)
+
+    def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> NDArray[np.intp]:
+        """Give the first of the frames, `hop` samples apart, in each step; then `n_frames`."""
+        n_steps = int(n_samples * self.out_sfreq / self.sfreq + 0.5) + 1
+        starts = np.ceil((np.arange(n_steps) - 0.5) * self.sfreq / (self.out_sfreq * hop) - 1e-9)
+        return np.r_[np.clip(starts, 0, n_frames - 1).astype(np.intp), n_frames]
+
+    def _scaled(self, magnitudes: Singles) -> Singles:
+        if self.scale == "linear":
+            return magnitudes
+        return 20 * np.log10(np.maximum(magnitudes / np.float32(self.floor), 1))
+
+
+def step_means(frames: Singles, edges: NDArray[np.intp]) -> Singles:
+    """Average the rows of `frames` between `edges`, which count from its first row."""
+    sums = np.add.reduceat(frames, edges[:-1], axis=0)
+    return np.divide(sums.T, np.maximum(np.diff(edges), 1), dtype=np.float32).T

@@ -1,0 +1,221 @@
+"""Judge a model of evoked responses against each condition's average."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from skneuro import metrics, viz
+from skneuro._validation import RandomState, check_count, check_trials
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def score_conditions(model: Any, X: Any, y: Any, labels: Any) -> pd.DataFrame:
+    """Compare a fitted model's predictions with each condition's trials.
+
+    Parameters
+    ----------
+    model : fitted RecurrentRegressor, or Pipeline that ends in one
+    X : the model's inputs, one per trial
+    y : Epochs, or array of shape (n_trials, [n_channels,] n_times)
+    labels : array of shape (n_trials,)
+
+    Returns
+    -------
+    scores : DataFrame, one row per condition
+        "mse" and "r2" (squared Pearson correlation, with "r" for its sign) against the condition's
+        average; "trial_mse" against its single trials; "ceiling", the r of a perfect model; and
+        "cc_norm", r over that. Channels are laid end to end, each less its mean. The last two mean
+        little for trials that the model was trained on.
+    """
+    X, data, labels = _aligned(X, y, labels)
+    return _score_table(model.predict(X), data, labels)
+
+
+def cross_validate_responses(
+    model: Any,
+    X: Any,
+    y: Any,
+    labels: Any,
+    *,
+    cv: Any = 10,
+    groups: Any = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Score a model on held-out trials, or on held-out stimuli.
+
+    With few distinct sounds, held-out trials only show that the model fits their averages. Only
+    ``cv="stimulus"`` says anything about new sounds, so report both.
+
+    Parameters
+    ----------
+    model, X, y, labels
+        As in `score_conditions`. The model is cloned.
+    cv : int, "stimulus" or splitter, default=10
+        A number gives shuffled folds, stratified by condition, as in the paper. "stimulus" holds
+        out one condition at a time.
+    groups : array of shape (n_trials,) or None, default=None
+        For a splitter.
+    random_state : int, Generator or None, default=None
+        Shuffles the folds.
+    n_jobs : int or None, default=None
+
+    Returns
+    -------
+    scores : DataFrame
+        One row per fold and held-out condition, with the columns of `score_conditions`, and the
+        fold's "train_mse".
+    """
+    groups = None if groups is None else check_trials(y, name="y").align(groups, "groups")
+    X, data, labels = _aligned(X, y, labels)
+    if groups is not None and not hasattr(cv, "split"):
+        raise ValueError("groups need a splitter as cv, such as LeaveOneGroupOut().")
+    if cv == "stimulus":
+        cv, groups = LeaveOneGroupOut(), labels
+    elif not hasattr(cv, "split"):
+        seed = int(np.random.default_rng(random_state).integers(2**32))
+        cv = StratifiedKFold(check_count("cv", cv, 2), shuffle=True, random_state=seed)
+    tables = Parallel(n_jobs)(
+        delayed(_score_fold)(clone(model), X, data, labels, train, test)
+        for train, test in cv.split(labels, labels, groups)
+    )
+    return pd.concat(dict(enumerate(tables, start=1)), names=["fold"]).reset_index()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedSelection:
+    """Models that differ only in their seed.
+
+    Attributes
+    ----------
+    models : list of fitted models
+    scores : DataFrame
+        Those of `score_conditions` on the training trials, by model (from 1) and condition.
+    """
+
+    models: list[Any]
+    scores: pd.DataFrame
+
+    @property
+    def best_number(self) -> int:
+        """The number, from 1, of the model with the lowest MSE as a mean over conditions."""
+        return int(self.scores.groupby("model")["mse"].mean().argmin()) + 1
+
+    @property
+    def best(self) -> Any:
+        """That model."""
+        return self.models[self.best_number - 1]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the scores."""
+        return self.scores.reset_index()
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the learning curves, and each model's r^2 and MSE in each condition."""
+        nets = [model[-1] if isinstance(model, Pipeline) else model for model in self.models]
+        return viz.plot_seed_scores(
+            [net.history[:, "train_loss"] for net in nets],
+            {name: self.scores[key].unstack() for key, name in [("r2", "r²"), ("mse", "MSE")]},
+            ax=ax,
+        )
+
+    def __repr__(self) -> str:
+        number = self.best_number
+        r2 = self.scores["r2"].groupby("model").mean()[number]
+        return f"<SeedSelection | best of {len(self.models)} is model {number}, mean r² {r2:.3f}>"
+
+
+def best_of_seeds(
+    model: Any,
+    X: Any,
+    y: Any,
+    labels: Any,
+    *,
+    n_seeds: int = 5,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+) -> SeedSelection:
+    """Train on all trials from several seeds, and rank the fits to the conditions' averages.
+
+    Parameters
+    ----------
+    model, X, y, labels
+        As in `score_conditions`. The model is cloned.
+    n_seeds : int, default=5
+    random_state : int, Generator or None, default=None
+        Draws the seeds.
+    n_jobs : int or None, default=None
+
+    Returns
+    -------
+    selection : SeedSelection
+    """
+    _aligned(X, y, labels)
+    seeds = np.random.default_rng(random_state).integers(
+        2**31, size=check_count("n_seeds", n_seeds)
+    )
+    names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+    models = Parallel(n_jobs)(
+        delayed(clone(model).set_params(**dict.fromkeys(names, int(seed))).fit)(X, y)
+        for seed in seeds
+    )
+    tables = {n: score_conditions(fitted, X, y, labels) for n, fitted in enumerate(models, start=1)}
+    return SeedSelection(models, pd.concat(tables, names=["model"]))
+
+
+def _aligned(X: Any, y: Any, labels: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]:
+    responses = check_trials(y, name="y")
+    return (
+        _take(X, responses.align(np.arange(len(X)), "X")),
+        responses.data,
+        responses.align(labels, "labels"),
+    )
+
+
+def _take(X: Any, rows: NDArray[np.intp]) -> Any:
+    """Index a list without copying its sounds."""
+    return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asarray(X)[rows]
+
+
+def _score_fold(model: Any, X: Any, data: Any, labels: Any, train: Any, test: Any) -> pd.DataFrame:
+    predicted = model.fit(_take(X, train), data[train]).predict(X)
+    table = _score_table(predicted[test], data[test], labels[test])
+    return table.assign(train_mse=np.mean(np.square(predicted[train] - data[train])))
+
+
+def _score_table(predicted: NDArray[Any], data: NDArray[Any], labels: NDArray[Any]) -> pd.DataFrame:
+    if predicted.size != data.size:
+        raise ValueError(f"The model predicts shape {predicted.shape}, but y has {data.shape}.")
+    predicted, rows = predicted.reshape(data.shape), {}
+    for label in pd.unique(labels):
+        trials, guesses = data[labels == label], predicted[labels == label]
+        repeats, (guess,) = _end_to_end(trials), _end_to_end(guesses.mean(axis=0, keepdims=True))
+        average = repeats.mean(axis=0)
+        r = guess @ average / (np.linalg.norm(guess) * np.linalg.norm(average) or np.nan)
+        repeated = len(trials) > 1
+        rows[label] = {
+            "n_trials": len(trials),
+            "mse": np.mean(np.square(np.mean(guesses - trials, axis=0))),
+            "trial_mse": np.mean(np.square(guesses - trials)),
+            "r": r,
+            "r2": r**2,
+            "ceiling": metrics.noise_ceiling(repeats) if repeated else np.nan,
+            "cc_norm": metrics.normalized_correlation(repeats, guess) if repeated else np.nan,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
+
+
+def _end_to_end(trials: NDArray[Any]) -> NDArray[Any]:
+    return (trials - trials.mean(axis=2, keepdims=True)).reshape(len(trials), -1)

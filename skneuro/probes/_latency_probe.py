@@ -1,0 +1,146 @@
+"""Classify units by when they peak, and silence them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from skneuro._validation import check_choice
+from skneuro.probes._base import BaseProbe, record
+from skneuro.probes._latency_classes import CLASSES
+from skneuro.probes._latency_tuning import COLUMNS, LatencyTuning, check_conditions
+from skneuro.probes._subject import Subject
+from skneuro.probes._subjects import RecurrentSubject
+from skneuro.stimuli import Stimulus
+
+
+class LatencyProbe(BaseProbe):
+    """Play a few sounds to a model, and classify its units by peak latency.
+
+    A unit is "alpha" if it peaks before the first tone, "onset" during a tone, "offset" within
+    50 ms after one, "safety" from 50 to 150 ms after one, "danger" from 150 to 450 ms after the
+    first, "zero" if it never changes, and otherwise "other". `transform` gives the selected units'
+    mean activations, as `UnitRecorder` does.
+
+    Parameters
+    ----------
+    model : Pipeline of an encoder and a RecurrentRegressor, or any model that `UnitRecorder` takes
+    conditions : mapping of str to Stimulus
+        With one rate and one epoch.
+    m, r, relative : int, float and bool, default=2, 0.15 and True
+        As in `metrics.sample_entropy`.
+    layers, select, sfreq, n_jobs, device
+        As in `ModulationProbe`; for example ``select={"class": "danger"}``.
+
+    Attributes
+    ----------
+    tuning_ : LatencyTuning
+    model_ : the model that was measured
+    units_ : DataFrame
+        ``tuning_.to_frame()``.
+    """
+
+    _columns = COLUMNS
+    pooling = "mean"
+    rms = None
+
+    def __init__(
+        self,
+        model: Any,
+        conditions: Mapping[str, Stimulus],
+        *,
+        m: int = 2,
+        r: float = 0.15,
+        relative: bool = True,
+        layers: Any = None,
+        select: Any = None,
+        sfreq: float | None = None,
+        n_jobs: int | None = None,
+        device: Any = "auto",
+    ) -> None:
+        self.model = model
+        self.conditions = conditions
+        self.m = m
+        self.r = r
+        self.relative = relative
+        self.layers = layers
+        self.select = select
+        self.sfreq = sfreq
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def silence(self, select: Any) -> NDArray[np.float64]:
+        """Predict each condition's response with some units cut off from the network.
+
+        Parameters
+        ----------
+        select : mapping, callable or None
+            The units to silence, as in the probe's own `select`. None silences no unit.
+
+        Returns
+        -------
+        responses : array of shape (n_conditions, [n_channels,] n_times)
+        """
+        return self._predict(self._matching(select) & (select is not None))
+
+    def silencing_effects(self, by: str = "class") -> pd.DataFrame:
+        """Measure how much the output changes when each class, or each unit, is silenced.
+
+        Parameters
+        ----------
+        by : {"class", "unit"}, default="class"
+
+        Returns
+        -------
+        changes : DataFrame
+            The RMS change in the targets' unit, with one column per condition.
+        """
+        check_is_fitted(self)
+        units = self.units_
+        if check_choice("by", by, ("class", "unit")) == "class":
+            index = pd.Index(CLASSES, name="class")
+            masks = [(units["class"] == name).to_numpy() for name in CLASSES]
+        else:
+            index = pd.MultiIndex.from_frame(units[["layer", "unit", "class"]])
+            masks = list(np.eye(len(units), dtype=bool))
+        intact = self._predict(np.zeros(len(units), dtype=bool))
+        changes = [(self._predict(mask) - intact).reshape(len(intact), -1) for mask in masks]
+        columns = pd.Index(self.tuning_.conditions, name="condition")
+        return pd.DataFrame(np.sqrt(np.mean(np.square(changes), axis=2)), index, columns)
+
+    def _predict(self, silenced: NDArray[np.bool_]) -> NDArray[np.float64]:
+        subject = self.subject_
+        if not isinstance(subject, RecurrentSubject):
+            raise TypeError("Silencing needs a RecurrentRegressor, whose output is a response.")
+        module = subject.net.module_
+        mask = np.zeros((len(module.layers), module.n_units), dtype=bool)
+        mask[subject.layers - 1, subject.units] = silenced
+        return subject.net.predict(self.inputs_, silence=mask)
+
+    def _check_params(self, sfreq: float | None) -> None:
+        check_conditions(self.conditions)
+
+    def _measure(self, subject: Subject) -> pd.DataFrame:
+        first, frame_rate = next(iter(self.conditions.values())), subject.frame_rate
+        if first.sfreq != subject.sfreq:
+            raise ValueError(
+                f"The conditions are at {first.sfreq:g} Hz, but the model takes sound at "
+                f"{subject.sfreq:g} Hz."
+            )
+        inputs = subject.prepare([stimulus.waveform for stimulus in self.conditions.values()])
+        everything = np.ones(len(subject.layers), dtype=bool)
+        activations = np.array(
+            [record(subject, x, everything, None, as_rates=True) for x in inputs]
+        )
+        self.inputs_ = inputs
+        self.tuning_ = LatencyTuning(
+            activations,
+            np.round(first.tmin + np.arange(activations.shape[2]) / frame_rate, 12),
+            subject.layers,
+            dict(self.conditions),
+            {"m": self.m, "r": self.r, "relative": self.relative},
+        )
+        return self.tuning_.to_frame()

@@ -1,0 +1,123 @@
+"""Simulated experiments: play a fitted model tones that it was not trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skneuro import viz
+from skneuro._validation import check_choice
+from skneuro.probes._subjects import RecurrentSubject, make_subject
+from skneuro.stimuli import Stimulus
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_UNITS = {"duration": "s", "frequency": "Hz", "level": "dB SPL"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ToneSweep:
+    """Predicted responses to tones that differ in one parameter.
+
+    Attributes
+    ----------
+    parameter : {"duration", "frequency", "level"}
+    values : array of shape (n_values,)
+    responses : array of shape (n_values, n_channels, n_times)
+        In the unit of the model's targets.
+    times : array of shape (n_times,)
+    settings : mapping
+        The tone that was varied.
+    """
+
+    parameter: str
+    values: NDArray[np.float64]
+    responses: NDArray[np.float64]
+    times: NDArray[np.float64]
+    settings: Mapping[str, float]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the responses, one row per value, channel and time."""
+        axes = [self.values, np.arange(self.responses.shape[1]), self.times]
+        index = pd.MultiIndex.from_product(axes, names=[self.parameter, "channel", "time"])
+        return pd.DataFrame({"response": self.responses.ravel()}, index).reset_index()
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        channel: int = 0,
+        gain: float = 1,
+        measure: str = "Response",
+    ) -> Figure:
+        """Draw one channel's responses, times `gain`, on an axis labelled `measure`."""
+        curves = {
+            f"{value:g} {_UNITS[self.parameter]}": gain * response[channel]
+            for value, response in zip(self.values, self.responses, strict=True)
+        }
+        return viz.plot_time_courses(self.times, curves, measure=measure, ax=ax)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{value:g}" for value in self.values)
+        return f"<ToneSweep | {self.parameter}: {values} {_UNITS[self.parameter]}>"
+
+
+def sweep_tones(
+    model: Any,
+    parameter: str,
+    values: Sequence[float] | None = None,
+    *,
+    duration: float = 0.1,
+    frequency: float = 10_000,
+    level: float = 80,
+    tmin: float = -0.1,
+    tmax: float = 1.0,
+) -> ToneSweep:
+    """Predict the responses to a single tone at time 0, as one of its parameters varies.
+
+    Parameters
+    ----------
+    model : fitted Pipeline of an encoder and a RecurrentRegressor
+    parameter : {"duration", "frequency", "level"}
+    values : sequence of float or None, default=None
+        None means the paper's steps about the tone below: 1 to 5 times its duration, 0.5 to 1.5
+        times its frequency, or 20 dB either way.
+    duration, frequency, level : float, default=0.1, 10000 and 80
+        The tone, in seconds, Hz and dB SPL. 80 dB is a peak amplitude of 1.
+    tmin, tmax : float, default=-0.1 and 1.0
+        The epoch in seconds. Keep the `tmin` that the model was trained with.
+
+    Returns
+    -------
+    sweep : ToneSweep
+    """
+    check_choice("parameter", parameter, _UNITS)
+    subject = make_subject(model, None, None, None, "auto")
+    if not isinstance(subject, RecurrentSubject):
+        raise TypeError("model must be a Pipeline of an encoder and a RecurrentRegressor.")
+    frame_rate, tone = (
+        subject.frame_rate,
+        {"duration": duration, "frequency": frequency, "level": level},
+    )
+    steps = np.arange(1, 6)
+    usual = {"duration": duration * steps, "frequency": frequency * (steps + 1) / 4}
+    swept = np.array(
+        usual.get(parameter, level + 10 * (steps - 3)) if values is None else values, float
+    )
+    sounds = []
+    for value in swept:
+        varied = tone | {parameter: value}
+        tones = [(0.0, varied["duration"], varied["frequency"], varied["level"])]
+        sounds.append(
+            Stimulus.from_tones(tones, sfreq=subject.sfreq, tmin=tmin, tmax=tmax).waveform
+        )
+    responses = subject.net.predict(subject.prepare(sounds))
+    times = np.round(tmin + np.arange(responses.shape[-1]) / frame_rate, 12)
+    return ToneSweep(parameter, swept, responses.reshape(len(swept), -1, len(times)), times, tone)

@@ -1,5 +1,6 @@
 from . import (
     brain,
+    cluster,
     datasets,
     decoding,
     encoders,
@@ -15,6 +16,7 @@ from . import (
 __version__: str
 __all__ = [
     "brain",
+    "cluster",
     "datasets",
     "decoding",
     "encoders",

@@ -113,3 +113,40 @@ def erp(oddball):
 
     model = make_pipeline(STFTCochleagram(sfreq=oddball.sfreq), RecurrentRegressor(random_state=0))
     return model.fit(oddball.sounds, oddball.responses)
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """Sounds of different lengths, with a Categorical label per sample and an unlabelled start."""
+    import pandas as pd
+
+    from skneuro.datasets import Sounds
+
+    rng, data, target = np.random.default_rng(0), [], []
+    for index in range(12):
+        codes = np.repeat(rng.permutation([0, 1, 2, 0, 1, 2]), 300 + 10 * index)
+        hertz = np.array([2000, 400, 0])[codes]
+        data.append(np.sin(2 * np.pi * hertz * np.arange(len(codes)) / 8000).astype("float32"))
+        codes[:20] = -1
+        target.append(pd.Categorical.from_codes(codes, ["high", "low", "pause"]))
+    return Sounds(data, target, 8000, np.arange(12))
+
+
+@pytest.fixture(scope="session")
+def tiny_study():
+    return {
+        "network": {
+            "architecture": [(4, 1), (3, 8)],
+            "n_units": 3,
+            "max_steps": 4,
+            "steps_per_epoch": 2,
+        },
+        "searched": {"n_units": 2, "max_steps": 2},
+        "n_architectures": 2,
+        "n_layers": 2,
+        "receptive_field": 50,
+        "depths": (2,),
+        "widths": (3,),
+        "n_snapshots": 2,
+        "n_jobs": 1,
+    }

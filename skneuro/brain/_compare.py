@@ -12,20 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro import viz
-from skneuro.brain._reference import Reference, default_reference
+from skneuro.brain._reference import MEASURES, Reference, default_reference
 from skneuro.probes import ModulationTuning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-# The curve and criterion that define each measure where no study does.
-_MEASURES = {
-    "tbmf": ("synchrony", "peak"),
-    "tucf": ("synchrony", "peak_80"),
-    "rbmf": ("activity", "peak"),
-    "rucf": ("activity", "peak_80"),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +37,7 @@ class PathwaySimilarity:
 
     @property
     def matrix(self) -> pd.DataFrame:
-        """The mean of the four measures, regions by layers."""
+        """The mean of the measures, regions by layers."""
         first, *others = self.by_measure.values()
         return sum(others, first) / len(self.by_measure)
 
@@ -62,12 +54,7 @@ class PathwaySimilarity:
     @property
     def cascade(self) -> float:
         """How far similarity gathers on the matrix's diagonal. NaN for a single layer."""
-        matrix = self.matrix.to_numpy()
-        if min(matrix.shape) < 2:
-            return float("nan")
-        regions, layers = (np.linspace(0, 1, n) for n in matrix.shape)
-        weights = 1 - 2 * np.abs(regions[:, None] - layers)
-        return float(np.mean(weights * matrix) / np.sqrt(np.mean(weights**2)))
+        return float(cascade_similarity(self.matrix.to_numpy()))
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the similarity and its four parts, one row per region and layer."""
@@ -113,32 +100,78 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
             f"got {type(tuning).__name__}."
         )
     reference = check_reference(reference)
+    (matrices,) = similarities(tuning, reference, np.ones((1, len(tuning.layers))))
+    axes = pd.Index(reference.regions, name="region"), pd.Index(tuning.layer_order, name="layer")
+    return PathwaySimilarity(
+        {
+            name: pd.DataFrame(m, *axes)
+            for name, m in zip(reference.measures, matrices, strict=True)
+        },
+        {**tuning.settings, "reference": reference.name},
+    )
+
+
+def similarities(tuning: ModulationTuning, reference: Reference, counts: NDArray[Any]) -> Any:
+    """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
     in_layer = [tuning.layers == layer for layer in tuning.layer_order]
 
     @cache
-    def frequencies(curve: str, criterion: str) -> list[NDArray[np.float64]]:
+    def samples(curve: str, criterion: str) -> list[tuple[Any, Any]]:
         if criterion == "peak":
             values = tuning.best_frequency(curve)
         else:
             values = tuning.cutoff_frequency(curve, criterion)
-        return [values[units] for units in in_layer]
+        return [(values[units], counts[:, units]) for units in in_layer]
 
-    def similarities(region: str, measure: str) -> Any:
-        rows = [d for d in reference.distributions if (d.region, d.measure) == (region, measure)]
+    def by_layer(region: str, measure: str) -> Any:
+        rows = reference.select(region, measure)
         if not rows:
-            return [float(np.isnan(layer).all()) for layer in frequencies(*_MEASURES[measure])]
-        each = [[d.similarity(layer) for layer in frequencies(d.curve, d.criterion)] for d in rows]
+            return [drawn @ ~np.isnan(hz) == 0 for hz, drawn in samples(*MEASURES[measure])]
+        each = [[d.similarity(*layer) for layer in samples(d.curve, d.criterion)] for d in rows]
         return np.average(each, axis=0, weights=[d.weight for d in rows])
 
-    by_measure = {
-        measure: pd.DataFrame(
-            [similarities(region, measure) for region in reference.regions],
-            index=pd.Index(reference.regions, name="region"),
-            columns=pd.Index(tuning.layer_order, name="layer"),
-        )
-        for measure in _MEASURES
+    nested = [[by_layer(region, m) for region in reference.regions] for m in reference.measures]
+    return np.moveaxis(np.array(nested, dtype=np.float64), -1, 0)
+
+
+def cascade_similarity(matrices: NDArray[np.float64]) -> Any:
+    """Weight matrices of shape (..., n_regions, n_layers) toward their diagonal."""
+    if min(matrices.shape[-2:]) < 2:
+        return np.nan
+    regions, layers = (np.linspace(0, 1, n) for n in matrices.shape[-2:])
+    weights = 1 - 2 * np.abs(regions[:, None] - layers)
+    return np.mean(weights * matrices, axis=(-2, -1)) / np.sqrt(np.mean(weights**2))
+
+
+def plot_distributions(
+    tuning: ModulationTuning, reference: Reference | None = None, ax: Axes | None = None
+) -> Figure:
+    """Draw a network's best and cutoff frequencies by layer, beside the reference's by region.
+
+    Parameters
+    ----------
+    tuning, reference
+        As in `compare`.
+    ax : Axes or None, default=None
+    """
+    pathway = check_reference(reference)
+
+    def pooled(measure: str) -> dict[str, NDArray[np.float64]]:
+        return {
+            region: np.concatenate(
+                [[], *(d.quantiles(round(500 * d.weight)) for d in pathway.select(region, measure))]
+            )
+            for region in pathway.regions
+        }
+
+    frequencies = {
+        code: {"Best": pooled(f"{letter}bmf"), "Upper cutoff": pooled(f"{letter}ucf")}
+        for code, letter in [("Temporal", "t"), ("Rate", "r")]
     }
-    return PathwaySimilarity(by_measure, {**tuning.settings, "reference": reference.name})
+    figure, ((left, right),) = viz.panels(ax, 1, 2, (14, 6))
+    tuning.plot_histograms(left)
+    viz.plot_frequency_histograms(frequencies, tuning.rates, ylabel="Region", ax=right)
+    return figure
 
 
 def check_reference(reference: Reference | None) -> Reference:

@@ -3,13 +3,20 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 REGIONS = ("AN", "CN", "SOC", "NLL", "IC", "MGB", "AC")
+# The curve and criterion that define each measure where no study does.
+MEASURES = {
+    "tbmf": ("synchrony", "peak"),
+    "tucf": ("synchrony", "peak_80"),
+    "rbmf": ("activity", "peak"),
+    "rucf": ("activity", "peak_80"),
+}
 _QUANTILES = {"q10_hz": 0.1, "q25_hz": 0.25, "q50_hz": 0.5, "q75_hz": 0.75, "q90_hz": 0.9}
 
 
@@ -41,22 +48,32 @@ class Distribution:
     shares: tuple[float, ...]
     studies: tuple[str, ...] = ()
 
-    def similarity(self, frequencies: ArrayLike) -> float:
+    def similarity(self, frequencies: ArrayLike, counts: ArrayLike | None = None) -> Any:
         """Give 1 minus the Kolmogorov-Smirnov distance to a sample in Hz.
 
-        NaN values are left out, and a sample with none left has a similarity of 0.
+        NaN values are left out, and a sample with none left has a similarity of 0. With `counts` of
+        shape (..., n), each row says how often each value is drawn, and gets its own similarity.
         """
-        sample = np.asarray(frequencies, dtype=np.float64)
-        sample = np.sort(sample[~np.isnan(sample)])
-        if len(sample) == 0:
-            return 0.0
+        values = np.asarray(frequencies, dtype=np.float64)
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        sample, drawn = (
+            values[order],
+            np.ones(len(values)) if counts is None else np.asarray(counts),
+        )
+        totals = np.cumulative_sum(drawn[..., order], axis=-1, include_initial=True)
+        shares = totals / np.maximum(totals[..., -1:], 1)
         # The sample's distribution is level between its values, so the gap peaks just beside one.
         sides: tuple[Literal["left", "right"], ...] = ("left", "right")
         gaps = [
-            self._share(sample, side) - np.searchsorted(sample, sample, side) / len(sample)
-            for side in sides
+            self._share(sample, s) - shares[..., np.searchsorted(sample, sample, s)] for s in sides
         ]
-        return 1 - float(np.abs(gaps).max())
+        return (1 - np.abs(gaps).max(axis=(0, -1), initial=0)) * (totals[..., -1] > 0)
+
+    def quantiles(self, n: int) -> NDArray[np.float64]:
+        """Give `n` frequencies in Hz that are spread as this distribution is."""
+        return np.exp(
+            np.interp((np.arange(n) + 0.5) / max(n, 1), self.shares, np.log(self.frequencies))
+        )
 
     def _share(
         self, frequencies: NDArray[np.float64], side: Literal["left", "right"]
@@ -82,11 +99,18 @@ class Reference:
     distributions : tuple of Distribution
     regions : tuple of str
         From the periphery to the cortex.
+    measures : tuple of str
+        Those that were looked for. A region with no distribution for one has no such neurons.
     """
 
     name: str
     distributions: tuple[Distribution, ...]
     regions: tuple[str, ...] = REGIONS
+    measures: tuple[str, ...] = tuple(MEASURES)
+
+    def select(self, region: str, measure: str) -> list[Distribution]:
+        """List the distributions of one region and measure."""
+        return [d for d in self.distributions if (d.region, d.measure) == (region, measure)]
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the distributions, one per row."""

@@ -45,4 +45,4 @@ def cascade_scorer(reference: Reference | None = None, **probe_params: Any) -> C
     """
     # A search would turn a misspelt name into NaN scores, after training every candidate.
     probes.ModulationProbe(None, **probe_params).resolve_protocol()
-    return CascadeScorer(check_reference(reference), probe_params)
+    return CascadeScorer(check_reference(reference), {"n_jobs": 1, **probe_params})

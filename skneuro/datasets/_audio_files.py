@@ -1,7 +1,7 @@
 """Read audio files as mono float at one rate."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import soundfile
@@ -11,17 +11,9 @@ from joblib import Parallel, delayed
 from skneuro._validation import Sound, check_positive, check_sound
 
 AUDIO_SUFFIXES = {
-    ".wav",
-    ".wave",
-    ".flac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".mp3",
-    ".aif",
-    ".aiff",
-    ".sph",
-}
+    ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".sph",
+}  # fmt: skip
+_UNREADABLE_AUDIO = {".m4a", ".aac", ".wma", ".amr"}
 # libsndfile reads what is left of a cut file without complaint, and only logs one of these.
 _CUT_CHUNK = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _CUT_OGG = re.compile(
@@ -30,6 +22,18 @@ _CUT_OGG = re.compile(
 _UNKNOWN_SIZE = (
     0x7FFF_0000  # programs that write to a pipe put a size of this or more in the header
 )
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """Walk a folder in order, past hidden files. Audio that cannot be read is an error."""
+    if not folder.is_dir():
+        raise FileNotFoundError(f"There is no folder at {folder}.")
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.suffix.lower() in _UNREADABLE_AUDIO:
+            raise ValueError(f"{entry} is in a format that cannot be read. Convert it to WAV.")
+        yield from visible_files(entry) if entry.is_dir() else [entry]
 
 
 def read_sounds(

@@ -3,16 +3,15 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds
+from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_files
 from skneuro.datasets._sounds import Sounds
 
-_UNREADABLE_AUDIO = {".m4a", ".aac", ".wma", ".amr"}
 _ESC_NAME = re.compile(r"(?P<fold>\d{1,2})-(?P<recording>\d+)-[a-z]+(-\d+)?", re.IGNORECASE)
 _TAKE = re.compile(r"(?<=.)[-_ ]+take[-_ ]*\d+$", re.IGNORECASE)
 
@@ -48,9 +47,7 @@ def load_sounds(
         In order of class, then file name. It has `folds` if every file is named as in ESC-50.
     """
     root = Path(path).expanduser()
-    if not root.is_dir():
-        raise FileNotFoundError(f"There is no folder at {root}.")
-    paths = list(_audio_files(root))
+    paths = [file for file in visible_files(root) if file.suffix.lower() in AUDIO_SUFFIXES]
     loose = [file for file in paths if file.parent == root]
     if loose or not paths:
         found = f"{loose[0]} is in no class folder" if loose else f"{root} holds no audio files"
@@ -79,17 +76,3 @@ def load_sounds(
         folds=np.array(folds) if len(folds) == len(paths) else None,
         filenames=np.array([str(file) for file in paths]),
     )
-
-
-def _audio_files(folder: Path) -> Iterator[Path]:
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
-            continue
-        if entry.is_dir():
-            yield from _audio_files(entry)
-        elif entry.suffix.lower() in AUDIO_SUFFIXES:
-            yield entry
-        elif entry.suffix.lower() in _UNREADABLE_AUDIO:
-            raise ValueError(
-                f"{entry} is in a format that cannot be read. Convert it to WAV or FLAC."
-            )

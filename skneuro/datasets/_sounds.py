@@ -20,8 +20,8 @@ class Sounds:
     ----------
     data : list of n_sounds float32 arrays of shape (n_times,)
         Full scale is 1.
-    target : array of shape (n_sounds,)
-        Class names.
+    target : array of shape (n_sounds,), or list of n_sounds arrays of shape (n_times,)
+        Class names: one per sound, or one per sample.
     sfreq : float
         Sampling rate in Hz.
     groups : array of shape (n_sounds,)
@@ -42,7 +42,9 @@ class Sounds:
     @property
     def classes(self) -> NDArray[Any]:
         """The distinct labels, sorted."""
-        return np.unique(self.target)
+        if isinstance(self.target, np.ndarray):
+            return np.unique(self.target)
+        return np.unique(np.concatenate([pd.Series(y).dropna().unique() for y in self.target]))
 
     def __len__(self) -> int:
         return len(self.data)
@@ -62,7 +64,7 @@ class Sounds:
         """Tabulate the sounds, one per row, with durations in seconds."""
         columns = {
             "filename": self.filenames,
-            "target": self.target,
+            "target": self.target if isinstance(self.target, np.ndarray) else None,
             "group": self.groups,
             "fold": self.folds,
             "duration": [len(sound) / self.sfreq for sound in self.data],

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
@@ -12,7 +13,7 @@ from skneuro._threads import workers
 from skneuro._validation import Sound, check_choice, check_positive, check_sounds
 
 Singles = NDArray[np.float32]
-_SAMPLES_PER_TASK = 2**18
+_SAMPLES_PER_TASK = 2**19
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -94,7 +95,18 @@ class Cochleagram(Encoder):
         return 20 * np.log10(np.maximum(magnitudes / np.float32(self.floor), 1))
 
 
-def step_means(frames: Singles, edges: NDArray[np.intp]) -> Singles:
-    """Average the rows of `frames` between `edges`, which count from its first row."""
-    sums = np.add.reduceat(frames, edges[:-1], axis=0)
-    return np.divide(sums.T, np.maximum(np.diff(edges), 1), dtype=np.float32).T
+@njit(cache=True, nogil=True)
+def step_means(frames: Singles, edges: NDArray[np.intp], means: Singles) -> None:
+    """Average the rows of `frames` between `edges`, into the columns of `means`.
+
+    A step with no row of its own takes the one at its edge.
+    """
+    total = np.empty(len(means))
+    for step in range(len(edges) - 1):
+        stop = max(edges[step + 1], edges[step] + 1)
+        total[:] = 0
+        for row in range(edges[step], stop):
+            for i in range(len(total)):
+                total[i] += frames[row, i]
+        for i in range(len(total)):
+            means[i, step] = total[i] / (stop - edges[step])

@@ -79,7 +79,9 @@ class GammatoneCochleagram(Cochleagram):
 
         def encode(sound: Sound) -> Singles:
             edges = self._step_edges(len(sound), len(sound), 1)
-            rectified = (np.abs(oaconvolve(sound, taps)[: len(sound)]) for taps in filters)
-            return self._scaled(np.stack([step_means(channel, edges) for channel in rectified]))
+            result = np.empty((len(filters), 1, len(edges) - 1), np.float32)
+            for taps, channel in zip(filters, result, strict=True):
+                step_means(np.abs(oaconvolve(sound, taps)[: len(sound), None]), edges, channel)
+            return self._scaled(result[:, 0])
 
         return frequencies, encode

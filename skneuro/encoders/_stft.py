@@ -10,7 +10,7 @@ from scipy import fft
 from skneuro._validation import Sound, check_number, check_positive
 from skneuro.encoders._base import Cochleagram, Singles, step_means
 
-_CHUNK_VALUES = 2**17
+_CHUNK_VALUES = 2**18
 
 
 class STFTCochleagram(Cochleagram):
@@ -101,8 +101,7 @@ class STFTCochleagram(Cochleagram):
                 piece = sound[max(start, 0) : start + len(padded)]
                 padded[max(-start, 0) :][: len(piece)] = piece
                 spectra = fft.rfft(sliding_window_view(padded, width)[::hop] * taper)
-                magnitudes = np.abs(spectra)[:, : len(frequencies)]
-                result[:, first : first + n_steps] = step_means(magnitudes, part - part[0]).T
+                step_means(np.abs(spectra), part - part[0], result[:, first : first + n_steps])
             return self._scaled(result)
 
         return frequencies, encode

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 
@@ -34,11 +35,12 @@ def frame_accuracy(y_true: Any, y_pred: Any, *, mask: Any = None) -> float:
                 f"Sound {index} has labels of shape {np.shape(true)}, but predictions of shape "
                 f"{np.shape(predicted)}."
             )
-        counted = np.broadcast_to(~np.ma.getmaskarray(true), np.shape(predicted))
+        labelled = ~(np.ma.getmaskarray(true) | pd.isna(np.asarray(true)))
+        counted = np.broadcast_to(labelled, np.shape(predicted))
         if mask is not None:
             counted = counted & np.asarray(mask[index], dtype=bool)
         right = np.asarray(predicted) == np.asarray(true)
-        for label in np.unique(np.asarray(true)):
+        for label in pd.unique(np.asarray(true)[labelled]):
             frames = counted & (np.asarray(true) == label)
             counts[label] = counts.get(label, 0) + np.array([(right & frames).sum(), frames.sum()])
     return mean_recall(*np.reshape(list(counts.values()), (-1, 2)).T)

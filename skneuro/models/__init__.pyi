@@ -1,4 +1,6 @@
 from ._architectures import sample_architectures
+from ._chainer import read_chainer_model
+from ._controls import ShuffledLabels, ShuffledWaveforms, WaveformFollowing
 from ._dilated_classifier import DilatedConvClassifier
 from ._dilated_module import DilatedConvNet
 from ._evaluation import SeedSelection, best_of_seeds, cross_validate_responses, score_conditions
@@ -14,10 +16,14 @@ __all__ = [
     "RecurrentNet",
     "RecurrentRegressor",
     "SeedSelection",
+    "ShuffledLabels",
+    "ShuffledWaveforms",
+    "WaveformFollowing",
     "best_of_seeds",
     "cross_validate_responses",
     "load_model",
     "load_pretrained",
+    "read_chainer_model",
     "sample_architectures",
     "save_model",
     "score_conditions",

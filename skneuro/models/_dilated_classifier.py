@@ -190,7 +190,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             Sounds shorter than the receptive field are padded with silence.
         y : sequence of length n_sounds
             One label per sound, or for each sound an array with one label per sample. Masked
-            entries of a ``numpy.ma`` array are ignored.
+            entries of a ``numpy.ma`` array, and missing ones of a Categorical, are ignored.
         groups : array of shape (n_sounds,) or None, default=None
             Sounds of one group stay on one side of the inner split.
 
@@ -272,10 +272,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         train_split = self.train_split or (0.2 if self.early_stopping else None)
         if train_split is None:
             return data, None
-        members = np.zeros((len(data), len(data.classes)), dtype=bool)
-        sound, _, _, code = data.run_table()
-        members[sound, code] = True
-        train, valid = split_for_validation(train_split, members, groups, self.random_state)
+        train, valid = split_for_validation(train_split, data.counts > 0, groups, self.random_state)
         return data.subset(train.tolist()), data.subset(valid.tolist())
 
     def _start_afresh(self, data: LabelledSounds) -> None:
@@ -393,7 +390,7 @@ def _check_classes(data: LabelledSounds, known: Any) -> None:
         raise ValueError(
             f"y has only one class, {data.classes.tolist()}. A classifier needs at least 2 classes."
         )
-    codes = np.unique(data.run_table()[3])
+    codes = np.flatnonzero(data.counts.any(axis=0))
     if len(codes) < (1 if len(known) else len(data.classes)):
         raise ValueError(
             f"Every frame of {np.delete(data.classes, codes).tolist()} is silent or masked. Remove "

@@ -3,7 +3,6 @@
 import inspect
 import json
 import os
-import uuid
 import warnings
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -18,6 +17,7 @@ from skorch.history import History
 
 from skneuro import encoders
 from skneuro._validation import check_choice
+from skneuro._writing import write_atomically
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._eve import Eve
@@ -69,7 +69,7 @@ def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None =
         "credit": credit or getattr(model, "credit_", ""),
     }
     weights = {name: t.cpu().contiguous() for name, t in model.module_.state_dict().items()}
-    _write_atomically(Path(path), safetensors.torch.save(weights, header))
+    write_atomically(Path(path), safetensors.torch.save(weights, header))
 
 
 def load_model(path: str | os.PathLike[str], *, device: Any = "auto") -> Any:
@@ -196,18 +196,3 @@ def _from_json(text: str) -> Any:
 
 def _plain_or_text(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    path = path.resolve()  # write through a link, not over it
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: create its folder first.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

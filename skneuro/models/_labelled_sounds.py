@@ -1,6 +1,7 @@
 """Sounds with a class for each frame, stored as runs of equal frames."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -41,10 +42,10 @@ class LabelledSounds(Dataset):
         per_sound = isinstance(y, np.ndarray)
         if silence_db == "auto":  # frame labels already say which frames matter
             silence_db = 40.0 if per_sound else None
-        found = (
-            y if per_sound else np.concatenate([_distinct(frames, i) for i, frames in enumerate(y)])
+        given = [] if per_sound else [label_runs(labels, i) for i, labels in enumerate(y)]
+        found = _sorted_classes(
+            y if per_sound else np.concatenate([pd.unique(r[2]) for r in given])
         )
-        found = _sorted_classes(found)
         if len(classes):
             unseen = found[~pd.Index(found).isin(classes)]
             found = np.concatenate([classes, unseen], dtype=object) if len(unseen) else classes
@@ -56,12 +57,12 @@ class LabelledSounds(Dataset):
                 starts, codes = _runs(counted)
                 codes = np.where(codes, lookup.get_loc(labels), IGNORED)
             else:
-                starts, values = _runs(np.asarray(labels))
-                every = np.repeat(lookup.get_indexer(values), np.diff(starts, append=len(sound)))
-                starts, codes = _runs(
-                    np.where(counted & ~np.ma.getmaskarray(labels), every, IGNORED)
-                )
-            runs.append(np.stack([starts, codes]))
+                starts, labelled, values = given[index]
+                codes = np.full(len(starts), IGNORED)
+                codes[labelled] = lookup.get_indexer(values)
+                every = np.repeat(codes, np.diff(starts, append=len(sound)))
+                starts, codes = _runs(np.where(counted, every, IGNORED))
+            runs.append(np.array([starts, codes], dtype=np.int32 if len(sound) < 2**31 else None))
         return cls(sounds, y, found, runs)
 
     def __len__(self) -> int:
@@ -83,13 +84,26 @@ class LabelledSounds(Dataset):
         inside = (samples >= 0) & (samples < len(self.X[index]))
         return np.where(inside, codes[np.searchsorted(starts, samples, "right") - 1], IGNORED)
 
-    def run_table(self) -> NDArray[np.int64]:
-        """List the labelled runs as four rows: sound, start, length and code."""
-        table = np.hstack([
-            [np.full(len(starts), i), starts, np.diff(starts, append=len(self.X[i])), codes]
-            for i, (starts, codes) in enumerate(self.runs)
-        ])  # fmt: skip
-        return table[:, table[3] != IGNORED]
+    def lengths(self, index: int) -> NDArray[np.int64]:
+        """Give the frames in each run of one sound."""
+        return np.diff(self.runs[index][0], append=len(self.X[index]))
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        """Each sound's counted frames of each class, shape (n_sounds, n_classes)."""
+        counts = np.zeros((len(self), len(self.classes)), dtype=np.int64)
+        for index, (_, codes) in enumerate(self.runs):
+            np.add.at(counts[index], codes[codes != IGNORED], self.lengths(index)[codes != IGNORED])
+        return counts
+
+    def find_frame(self, index: int, code: int, rank: int) -> int:
+        """Find the sample of one sound at which a class has its frame number `rank`, from 0."""
+        starts, codes = self.runs[index]
+        runs = np.flatnonzero(codes == code)
+        stops = np.append(starts, len(self.X[index]))[runs + 1]
+        totals = np.cumsum(stops - starts[runs])
+        run = np.searchsorted(totals, rank, "right")
+        return int(stops[run] - (totals[run] - rank))
 
 
 def counted_frames(
@@ -119,7 +133,7 @@ def check_labels(y: Any, sounds: list[Sound]) -> Any:
     if all(np.size(labels) == 1 for labels in y):
         _check_present(np.asarray(y, dtype=object), "y")
         return column_or_1d(y, warn=True)
-    frames = [np.asanyarray(labels) for labels in y]
+    frames = [row if isinstance(row, pd.Categorical) else np.asanyarray(row) for row in y]
     for index, (labels, sound) in enumerate(zip(frames, sounds, strict=True)):
         if labels.shape != sound.shape:
             raise ValueError(
@@ -134,13 +148,19 @@ def _check_present(labels: NDArray[Any], name: str) -> None:
     if missing.any():
         raise ValueError(
             f"{name}[{missing.argmax()}] is NaN or None. Remove unlabelled sounds; hide "
-            "unlabelled frames with a numpy.ma masked array."
+            "unlabelled frames with a masked array or a Categorical."
         )
 
 
-def _distinct(labels: NDArray[Any], index: int) -> NDArray[Any]:
+def label_runs(labels: Any, index: int) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[Any]]:
+    """Split ``y[index]`` into runs: their starts, which are labelled, and those runs' labels."""
+    if isinstance(labels, pd.Categorical):
+        starts, codes = _runs(labels.codes)
+        return starts, codes >= 0, np.asarray(labels.categories)[codes[codes >= 0]]
     _check_present(labels, f"y[{index}]")
-    return _runs(np.ma.compressed(labels))[1]
+    values, hidden = np.asarray(labels), np.ma.getmaskarray(labels)
+    starts = np.flatnonzero(np.r_[True, (values[1:] != values[:-1]) | (hidden[1:] != hidden[:-1])])
+    return starts, ~hidden[starts], values[starts[~hidden[starts]]]
 
 
 def _sorted_classes(labels: NDArray[Any]) -> NDArray[Any]:

@@ -55,14 +55,11 @@ class WindowSampler:
     ) -> None:
         self.data, self.layout, self.rng = data, layout, rng
         self.gain_db, self.flip_polarity = gain_db, flip_polarity
-        table = data.run_table()
-        # Runs in order of class, end to end: each class owns one interval of that line.
-        self.sounds, starts, lengths, codes = table[:, np.argsort(table[3], kind="stable")]
-        self.ends = np.cumsum(lengths)
-        self.shifts = starts - (self.ends - lengths)
-        edges = self.ends[np.flatnonzero(np.diff(codes, append=-1))]
-        n_each = windows_per_class or -(-_WINDOWS_PER_STEP // len(edges))
-        self.lows, self.highs = np.repeat([np.r_[0, edges[:-1]], edges], n_each, axis=1)
+        # Each class's frames lie on one line, sound after sound.
+        self.totals = np.ascontiguousarray(data.counts.cumsum(axis=0).T)
+        present = np.flatnonzero(self.totals[:, -1])
+        n_each = windows_per_class or -(-_WINDOWS_PER_STEP // len(present))
+        self.codes = np.repeat(present, n_each)
 
     def epochs(self, n_steps: int, steps_per_epoch: int) -> Iterator[Iterator[tuple[Tensor, ...]]]:
         """Group `n_steps` batches into epochs."""
@@ -71,15 +68,17 @@ class WindowSampler:
 
     def draw(self) -> tuple[Tensor, Tensor]:
         """Give windows (n_windows, n_times) and their frames' codes (n_windows, n_frames)."""
-        layout, rng, n_windows = self.layout, self.rng, len(self.lows)
-        points = rng.integers(self.lows, self.highs)
-        runs = np.searchsorted(self.ends, points, "right")
+        layout, rng, n_windows = self.layout, self.rng, len(self.codes)
+        points = rng.integers(0, self.totals[self.codes, -1])
         # The drawn frame takes a random place among the window's frames.
         places = np.arange(layout.n_frames) - rng.integers(layout.n_frames, size=(n_windows, 1))
-        frames = (points + self.shifts[runs])[:, None] + places * layout.frame_step
+        frames = places * layout.frame_step
         windows = np.zeros((n_windows, layout.length), dtype=np.float32)
         codes = np.empty_like(frames)
-        for row, index in enumerate(self.sounds[runs]):
+        for row, (code, point) in enumerate(zip(self.codes, points, strict=True)):
+            index = int(np.searchsorted(self.totals[code], point, "right"))
+            rank = point - self.totals[code, index] + self.data.counts[index, code]
+            frames[row] += self.data.find_frame(index, int(code), rank)
             start = frames[row, 0] + layout.delay + 1 - layout.receptive_field
             piece = self.data.X[index][max(start, 0) : start + layout.length]
             windows[row, max(-start, 0) :][: len(piece)] = piece

@@ -1,6 +1,6 @@
 """What all probes share: wrapping a model, choosing units, and giving their responses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
 
 from skneuro._validation import Sound
+from skneuro.cluster import sharing_data
 from skneuro.models._dilated_stream import Block
 from skneuro.probes._subject import Subject
 from skneuro.probes._subjects import make_subject, unwrap
@@ -124,6 +126,14 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         """Route the metadata of `fit` to the model."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return MetadataRouter(owner=self).add(model=self.model, method_mapping=mapping)
+
+    def _run_trials(self, subject: Subject, trials: list[Any], verbose: int) -> Iterable[Any]:
+        """Yield ``function(subject, *arguments)`` for each trial, in order."""
+        with sharing_data():
+            results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
+                delayed(function)(subject, *arguments) for function, arguments in trials
+            )
+            yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)
 
     def _matching(self, select: Any) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from skneuro import metrics, viz
 from skneuro._validation import check_choice
 from skneuro.probes._latency_classes import CLASSES, class_limits, classify, most_frequent
+from skneuro.probes._unit_index import UnitIndex
 from skneuro.stimuli import Stimulus
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _ROUNDING = 1e-6  # a change below this share of a unit's activation is float32'
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LatencyTuning:
+class LatencyTuning(UnitIndex):
     """Units' responses to a few sounds, and the analyses of O'Reilly et al. (2022).
 
     Parameters
@@ -100,7 +101,7 @@ class LatencyTuning:
         components = self.pca("units")
         values = (
             self.layers,
-            components.index.get_level_values("unit"),
+            self.units,
             self.classes,
             pd.DataFrame(agreeing).median(),
             np.abs(self.activations).max(axis=(0, 2)),
@@ -196,9 +197,6 @@ class LatencyTuning:
         return viz.plot_bars(
             {name: table[key].unstack()[columns] for key, name in names.items()}, ax=ax
         )
-
-    def _by_layer(self, values: NDArray[Any]) -> dict[Any, NDArray[Any]]:
-        return {layer: values[self.layers == layer] for layer in pd.unique(self.layers).tolist()}
 
     def _grid(self) -> dict[str, dict[Any, NDArray[Any]]]:
         return dict(zip(self.conditions, map(self._by_layer, self.activations), strict=True))

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from skneuro import viz
 from skneuro._validation import (
@@ -27,7 +25,6 @@ from skneuro.probes._base import BaseProbe, record
 from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
 from skneuro.probes._subject import Subject
-from skneuro.probes._subjects import RecurrentSubject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -164,36 +161,24 @@ class ModulationProbe(BaseProbe):
         return max(subject.n_unheard, round(check_number("warmup", self.warmup, 0) * subject.sfreq))
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        if isinstance(subject, RecurrentSubject):
-            raise TypeError(
-                "ModulationProbe needs a model that runs at the sound's own rate, and a "
-                "RecurrentRegressor runs at its encoder's. Use LatencyProbe or UnitRecorder."
-            )
         self._check_params(subject.sfreq)
-        if math.isnan(subject.rms):
-            raise ValueError("A torch module needs rms: the level of the sounds it was trained on.")
+        subject.stimulus_rms()
         protocol, warmup = self.resolve_protocol(), self._warmup(subject)
         seed = int(np.random.default_rng(self.random_state).integers(2**63))
         trials = protocol.trials(subject, warmup, seed)
-        results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
-            delayed(trial.run)(subject) for trial in trials
-        )
-        progress = tqdm(results, "Probing", len(trials), unit="sound", disable=not self.verbose)
+        progress = self._run_trials(subject, [(trial.run, ()) for trial in trials], self.verbose)
         layers = subject.layers
         means = np.zeros((2, len(layers), len(protocol.rates) + 1))
         for index, result in enumerate(progress):
             means[..., index // protocol.n_carriers] += result
         synchrony, activity = means / protocol.n_carriers
-        scale: Any = 1.0
-        if not subject.has_elu_rates:  # so that a layer's types do not depend on its units
-            scale = pd.Series(activity.mean(axis=1)).groupby(layers).transform("mean").replace(0, 1)
         self.tuning_ = ModulationTuning(
             protocol.rates,
             synchrony[:, :-1],
             activity[:, :-1],
             activity[:, -1],
             layers,
-            activity_scale=scale,
+            activity_scale=subject.activity_scale(activity),
             settings={
                 "protocol": self.protocol,
                 "duration": protocol.duration,

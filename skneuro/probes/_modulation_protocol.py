@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._validation import Sound
 from skneuro.metrics import phase_basis, synchrony_from_sums
-from skneuro.models._dilated_stream import Block
 from skneuro.probes._subject import Subject
 from skneuro.stimuli import am_envelope
 
@@ -91,22 +91,6 @@ class Trial:
 
     def run(self, subject: Subject) -> NDArray[np.float64]:
         """Give each unit's synchrony and mean activity, shape (2, n_units)."""
-        sums = {layer: np.zeros((3, n_units)) for layer, n_units in subject.n_units.items()}
-        span, basis = (0, 0), np.empty(0, np.float32)
-
-        def listen(block: Block) -> None:
-            nonlocal span, basis
-            start, stop = max(block.start, self.warmup), block.start + len(block.values)
-            if start >= stop:
-                return
-            if span != (start, stop):  # the layers of one chunk share it
-                span, times = (start, stop), np.arange(start, stop) / subject.sfreq
-                basis = phase_basis(self.rate or 0, times).astype(np.float32)
-            sums[block.layer] += block._replace(values=block.values[start - stop :]).weighted_sums(
-                basis
-            )
-
         pieces = self.stimulus(subject.sfreq, subject.rms)
-        subject.play(pieces, listen, after_silence=False, as_rates=True)
-        totals = np.hstack(list(sums.values()))
+        totals = subject.weighted_sums(pieces, self.warmup, partial(phase_basis, self.rate or 0))
         return np.stack([synchrony_from_sums(totals.T), totals[0] / (self.n_times - self.warmup)])

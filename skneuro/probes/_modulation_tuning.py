@@ -14,6 +14,7 @@ from skneuro import viz
 from skneuro._validation import check_choice
 from skneuro.probes import _curve_features as features
 from skneuro.probes._curve_features import Floats
+from skneuro.probes._unit_index import UnitIndex
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ _CODES = {"Temporal": "synchrony", "Rate": "activity"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModulationTuning:
+class ModulationTuning(UnitIndex):
     """Modulation transfer functions, and the features that physiologists read from them.
 
     Synchrony counts as significant from 0.01, and activity from 0.01 above the baseline. Points
@@ -79,17 +80,6 @@ class ModulationTuning:
         for name, array in arrays.items():
             array.flags.writeable = False
             object.__setattr__(self, name, array)
-
-    @property
-    def layer_order(self) -> NDArray[Any]:
-        """The distinct layers from first to last: numbers rising, names as they appear."""
-        distinct = pd.unique(self.layers)
-        return np.sort(distinct) if self.layers.dtype.kind in "iuf" else np.asarray(distinct)
-
-    @property
-    def units(self) -> NDArray[Any]:
-        """Each unit's index within its layer, from 0."""
-        return pd.Series(self.layers).groupby(self.layers).cumcount().to_numpy()
 
     def significant_curves(self, curve: str = "synchrony") -> Floats:
         """Give the curves with NaN where they are not significant.
@@ -176,16 +166,6 @@ class ModulationTuning:
         )
         return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
-    def row(self, layer: Any, unit: int) -> int:
-        """Find the row of a unit, given its layer and its index within it."""
-        rows = np.flatnonzero((self.layers == layer) & (self.units == unit))
-        if len(rows) == 0:
-            raise ValueError(
-                f"There is no unit {unit} in layer {layer!r}. Units count from 0, and the layers "
-                f"are {self.layer_order.tolist()}."
-            )
-        return int(rows[0])
-
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw every unit's best and cutoff frequency against its layer, with the medians."""
         frame = self.to_frame()
@@ -207,15 +187,8 @@ class ModulationTuning:
 
     def plot_heatmaps(self, layers: Sequence[Any] | None = None, ax: Axes | None = None) -> Figure:
         """Draw all curves of some layers (by default four, evenly spaced), each over its peak."""
-        order = self.layer_order
-        if layers is None:
-            layers = order[
-                np.unique(np.linspace(0, len(order) - 1, 4).round().astype(int))
-            ].tolist()
-        for layer in layers:
-            self.row(layer, 0)
         curves = {
-            code: {layer: self.significant_curves(curve)[self.layers == layer] for layer in layers}
+            code: self._by_layer(self.significant_curves(curve), self._some(layers))
             for code, curve in _CODES.items()
         }
         return viz.plot_tuning_heatmaps(curves, self.rates, ax=ax)
@@ -236,8 +209,10 @@ class ModulationTuning:
         }
         return viz.plot_frequency_histograms(frequencies, self.rates, ax=ax)
 
-    def _by_layer(self, values: ArrayLike) -> dict[Any, NDArray[Any]]:
-        return {layer: np.asarray(values)[self.layers == layer] for layer in self.layer_order}
+    def plot_q(self, layers: Sequence[Any] | None = None, ax: Axes | None = None) -> Figure:
+        """Draw histograms of Q in some layers; by default, in all."""
+        chosen = self._by_layer(self.q, None if layers is None else self._some(layers))
+        return viz.plot_distribution({f"Layer {key}": q for key, q in chosen.items()}, "Q", ax=ax)
 
     def __repr__(self) -> str:
         temporal, rate = ((self.types(curve) != "flat").sum() for curve in _CODES.values())
@@ -248,13 +223,13 @@ class ModulationTuning:
         )
 
 
-def check_rates(rates: ArrayLike) -> Floats:
-    """Require modulation rates that are positive and rising."""
+def check_rates(rates: ArrayLike, name: str = "rates") -> Floats:
+    """Require values that are positive and rising."""
     values = np.array(rates, dtype=np.float64)
     if values.ndim != 1 or len(values) == 0:
-        raise ValueError(f"rates must have shape (n_rates,); got {values.shape}.")
+        raise ValueError(f"{name} must be a 1-D array; got {values.shape}.")
     if not (np.isfinite(values).all() and (np.diff(values, prepend=0) > 0).all()):
-        raise ValueError(f"rates must be positive, finite and rising, in Hz; got {values}.")
+        raise ValueError(f"{name} must be positive, finite and rising; got {values}.")
     return values
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from skneuro._validation import Sound, check_sounds
 from skneuro.models._dilated_inference import check_level
@@ -56,6 +58,43 @@ class Subject:
     def frame_rate(self) -> float:
         """Rows of response per second."""
         return self.sfreq
+
+    def stimulus_rms(self) -> float:
+        """Give the level at which to play stimuli."""
+        if np.isnan(self.rms):
+            raise ValueError("A torch module needs rms: the level of the sounds it was trained on.")
+        return self.rms
+
+    def weighted_sums(
+        self, pieces: Iterable[Sound], warmup: int, weights: Callable[[NDArray[Any]], NDArray[Any]]
+    ) -> NDArray[np.float64]:
+        """Play a sound, and sum each unit's rate times each row of ``weights(times)``.
+
+        The first `warmup` samples are left out. The result has shape (n_rows, n_units).
+        """
+        sums: dict[int, Any] = dict.fromkeys(self.n_units, np.float64(0))
+        span, basis = (0, 0), np.empty(0, np.float32)
+
+        def listen(block: Block) -> None:
+            nonlocal span, basis
+            start, stop = max(block.start, warmup), block.start + len(block.values)
+            if start >= stop:
+                return
+            if span != (start, stop):  # the layers of one chunk share it
+                span = start, stop
+                basis = weights(np.arange(start, stop) / self.sfreq).astype(np.float32)
+            steady = block._replace(values=block.values[start - stop :])
+            sums[block.layer] = sums[block.layer] + steady.weighted_sums(basis)
+
+        self.play(pieces, listen, after_silence=False, as_rates=True)
+        return np.hstack(list(sums.values()))
+
+    def activity_scale(self, activity: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Give the activity that counts as 1: for a foreign layer, its mean over all stimuli."""
+        if self.has_elu_rates:
+            return np.ones(len(activity))
+        means = pd.Series(activity.mean(axis=1)).groupby(self.layers).transform("mean")
+        return means.replace(0, 1).to_numpy()
 
     def prepare(self, X: Any) -> Any:
         """Validate users' input. Each item of the result can be played; its last axis is time."""

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skneuro import stimuli
 from skneuro._validation import Sound, check_positive, check_sounds
+from skneuro.models._controls import Control
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._dilated_stream import Block, DilatedStream
@@ -45,6 +47,8 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
         return [], model
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
+    if isinstance(model, Control):  # never the original, which may be fitted already
+        return [], model.model_ if hasattr(model, "model_") else clone(model.model)
     if isinstance(model, Pipeline):
         front_end, net = unwrap(model[-1])
         steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
@@ -131,6 +135,13 @@ class RecurrentSubject(Subject):
                 "Pipeline of both."
             )
         return self.encoder.out_sfreq
+
+    def stimulus_rms(self) -> float:
+        """Refuse the probes that analyse a response sample by sample."""
+        raise TypeError(
+            "This probe needs a model that runs at the sound's own rate, and a RecurrentRegressor "
+            "runs at its encoder's. Use LatencyProbe, UnitRecorder or sweep_tones."
+        )
 
     def prepare(self, X: Any) -> Any:
         """Encode the sounds."""

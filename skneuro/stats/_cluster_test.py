@@ -110,7 +110,7 @@ def cluster_test(
         point_p_values[[member[0] for member in members]] = p_values
         members = _connected(np.sign(t_values) * (point_p_values <= alpha), neighbours)
         p_values = np.array([point_p_values[member].max() for member in members])
-    order = np.lexsort([[-abs(t_values[member].sum()) for member in members], p_values])
+    order = np.lexsort(np.array([[-abs(t_values[m].sum()) for m in members], p_values]))
     clusters = np.zeros((len(members), len(t_values)), dtype=bool)
     for mask, index in zip(clusters, order, strict=True):
         mask[members[index]] = True

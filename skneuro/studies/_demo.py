@@ -13,7 +13,7 @@ from skneuro.datasets._oddball import CONTRASTS
 from skneuro.models import load_pretrained
 from skneuro.probes import ModulationProbe
 from skneuro.studies._oddball import oddball
-from skneuro.studies._oddball_result import save_figures
+from skneuro.studies._output import save_figures
 
 
 def demo(out: str | os.PathLike[str] = "skneuro-demo") -> str:

@@ -18,9 +18,10 @@ from skneuro._validation import (
     check_trials,
     is_epochs,
 )
+from skneuro.cluster import sharing_data
 from skneuro.datasets import Oddball, make_oddball
 from skneuro.datasets._oddball import CONTRASTS, two_classes
-from skneuro.decoding import decode
+from skneuro.decoding import decode_subjects
 from skneuro.encoders import STFTCochleagram
 from skneuro.probes._latency_tuning import check_conditions
 from skneuro.stimuli import Stimulus, amplitude_to_db
@@ -110,18 +111,11 @@ def oddball(
     data = [conditions[label].waveform for label in labels], responses, labels
 
     steps = tqdm(total=len(contrasts) + 1 + len(settings.validation), disable=not verbose)
-    with steps:
+    with steps, sharing_data():
         timewise, generalized, rng = {}, {}, np.random.default_rng(seeds[2])
         for name, sides in contrasts.items():
-            results = [
-                decode(
-                    two_classes(subject, *sides),
-                    generalize=True,
-                    random_state=rng,
-                    **settings.decoder,
-                )
-                for subject in subjects
-            ]
+            pairs = (two_classes(subject, *sides) for subject in subjects)
+            results = decode_subjects(pairs, generalize=True, random_state=rng, **settings.decoder)
             options: dict[str, Any] = {
                 "n_permutations": settings.n_permutations,
                 "random_state": rng,

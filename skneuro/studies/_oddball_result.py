@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import mne
 import numpy as np
 import pandas as pd
@@ -15,7 +14,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from skneuro import models, probes, stats, viz
-from skneuro.viz._style import literal, panels
+from skneuro.studies._output import save_figures, save_tables
+from skneuro.viz import literal, panels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,9 +109,7 @@ class OddballStudy:
         """Write the figures, the tables and the best model to a new or empty folder."""
         path = self.prepare_folder(folder)
         models.save_model(self.selection.best, path / "model.safetensors")
-        for name, table in self.tables().items():
-            table = table.rename(columns=_as_text).map(_as_text)
-            table.to_csv(path / f"{name}.csv", index=False, encoding="utf-8-sig")
+        save_tables(self.tables(), path)
         save_figures(self.figures(), path)
 
     @staticmethod
@@ -171,16 +169,3 @@ class OddballStudy:
             f"{'simulated ' * self.settings['simulated']}subjects; {found} of "
             f"{len(self.timewise)} contrasts decodable; {self.selection}>"
         )
-
-
-def save_figures(figures: Iterator[tuple[str, Figure]], folder: Path) -> None:
-    """Write each figure as a PNG, and close it."""
-    for name, figure in figures:
-        figure.savefig(folder / f"{name}.png", dpi=110)
-        plt.close(figure)
-
-
-def _as_text(value: Any) -> Any:
-    """Keep a spreadsheet from running a user's name as a formula."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value

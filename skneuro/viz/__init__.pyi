@@ -1,3 +1,10 @@
+from ._experiments import (
+    plot_accuracy_and_similarity,
+    plot_development,
+    plot_distribution,
+    plot_lines,
+)
+from ._frequency import plot_response_area, plot_threshold_heatmaps
 from ._hidden_units import (
     plot_activations,
     plot_bars,
@@ -13,23 +20,31 @@ from ._populations import (
     plot_tuning_heatmaps,
     plot_type_counts,
 )
-from ._style import MEASURE_NAMES, measure_name
+from ._style import MEASURE_NAMES, literal, measure_name, panels
 from ._time import plot_time_course, plot_time_courses, plot_time_matrix
 from ._units import plot_unit_curves, plot_unit_traces
 
 __all__ = [
     "MEASURE_NAMES",
+    "literal",
     "measure_name",
+    "panels",
+    "plot_accuracy_and_similarity",
     "plot_activations",
     "plot_bars",
     "plot_class_counts",
     "plot_class_traces",
     "plot_components",
     "plot_confusion",
+    "plot_development",
+    "plot_distribution",
     "plot_frequencies_by_layer",
     "plot_frequency_histograms",
+    "plot_lines",
+    "plot_response_area",
     "plot_seed_scores",
     "plot_similarity",
+    "plot_threshold_heatmaps",
     "plot_time_course",
     "plot_time_courses",
     "plot_time_matrix",

@@ -1,12 +1,13 @@
 """Plots of all units, layer by layer. Arguments map layers, in order, to their units' values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, TypeAlias
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -59,26 +60,46 @@ def plot_tuning_heatmaps(
     rates : array of shape (n_rates,)
     ax : Axes or None, default=None
     """
+    shares = {
+        f"{code} code": {
+            layer: values / np.fmax.reduce(values, axis=1, keepdims=True)
+            for layer, values in by_layer.items()
+        }
+        for code, by_layer in curves.items()
+    }
+    labels = RATE_LABEL, "Share of peak (grey: not significant)"
+    return layer_heatmaps(
+        shares, rates, lambda values: values, labels, mpl.colormaps["viridis"], Normalize(0, 1), ax
+    )
+
+
+def layer_heatmaps(
+    curves: Mapping[str, ByLayer],
+    hertz: NDArray[np.float64],
+    merit: Callable[[NDArray[Any]], NDArray[Any]],
+    labels: tuple[str, str],
+    colors: Colormap,
+    norm: Normalize,
+    ax: Axes | None,
+) -> Figure:
+    """Draw a grid of layers by titles, with the units sorted by where their `merit` is highest."""
     n_layers = len(next(iter(curves.values())))
     size = (1 + 3.5 * len(curves), 1 + 1.4 * n_layers)
     figure, axes = panels(ax, n_layers, len(curves), size, sharex=True, sharey="row")
-    steps = np.sqrt(rates[1:] / rates[:-1]) if len(rates) > 1 else np.array([1.1])
-    edges = np.r_[rates[0] / steps[0], rates[:-1] * steps[: len(rates) - 1], rates[-1] * steps[-1]]
-    colors = mpl.colormaps["viridis"].with_extremes(bad="0.9")
-    for column, (code, by_layer) in zip(axes.T, curves.items(), strict=True):
+    for column, (title, by_layer) in zip(axes.T, curves.items(), strict=True):
         for panel, (layer, values) in zip(column[::-1], by_layer.items(), strict=True):
-            peaks = np.fmax.reduce(values, axis=1, keepdims=True)
-            order = np.lexsort([(values == peaks).argmax(axis=1), np.isnan(peaks[:, 0])])
+            best = np.nan_to_num(merit(values), nan=-np.inf).argmax(axis=1)
+            order = np.lexsort([best, np.isnan(values).all(axis=1)])
             image = panel.pcolormesh(
-                edges, np.arange(len(values) + 1), (values / peaks)[order],
-                cmap=colors, vmin=0, vmax=1,
+                style.log_edges(hertz), np.arange(len(values) + 1), values[order],
+                cmap=colors.with_extremes(bad="0.9"), norm=norm,
             )  # fmt: skip
             panel.set_ylabel(f"Layer {literal(layer)}\nunits")
             panel.label_outer()
-        column[0].set_title(f"{code} code")
-        column[-1].set_xlabel(RATE_LABEL)
+        column[0].set_title(title)
+        column[-1].set_xlabel(labels[0])
         hertz_axis(column[-1], "x")
-    figure.colorbar(image, ax=axes, label="Share of peak (grey: not significant)", aspect=35)
+    figure.colorbar(image, ax=axes, label=labels[1], aspect=35)
     return figure
 
 
@@ -112,6 +133,7 @@ def plot_frequency_histograms(
     frequencies: Mapping[str, Mapping[str, ByLayer]],
     rates: NDArray[np.float64],
     *,
+    ylabel: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw histograms of frequencies, stacked by layer on one scale.
@@ -122,6 +144,8 @@ def plot_frequency_histograms(
         In Hz, NaN where undefined. One panel per code.
     rates : array of shape (n_rates,)
         The rates that were played, for the bins.
+    ylabel : str or None, default=None
+        None means that the rows are layers, and the values units.
     ax : Axes or None, default=None
     """
     # A best frequency is always a played rate, so each bin holds equally many of those.
@@ -148,6 +172,6 @@ def plot_frequency_histograms(
         panel.grid(axis="y", linewidth=0.5)
         panel.set(xlabel=RATE_LABEL, title=f"{code} code", ylim=(-0.1, n_layers), xmargin=0)
         hertz_axis(panel, "x")
-    row[0].set_ylabel(f"Layer (tallest bar: {tallest} units)")
+    row[0].set_ylabel(ylabel or f"Layer (tallest bar: {tallest} units)")
     row[-1].legend(loc="lower left")
     return figure

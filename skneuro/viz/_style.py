@@ -67,6 +67,13 @@ def name_ticks(axis: Axis, names: Iterable[Any], **text: Any) -> None:
     axis.set_ticks(range(len(labels)), labels, **text)
 
 
+def log_edges(centres: Any) -> Any:
+    """Give the borders of cells around positive, rising values on a logarithmic axis."""
+    steps = np.sqrt(centres[1:] / centres[:-1])
+    first, last = steps[[0, -1]] if len(steps) else (1.1, 1.1)
+    return np.r_[centres[0] / first, centres[:-1] * steps, centres[-1] * last]
+
+
 def hertz_axis(ax: Axes, which: str) -> None:
     """Make the "x" or "y" axis logarithmic, with plain numbers for labels."""
     ax.set(**{f"{which}scale": "log"})

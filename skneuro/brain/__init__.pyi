@@ -1,0 +1,24 @@
+from ._compare import PathwaySimilarity, compare, plot_distributions
+from ._development import Development, SimilarityTracker
+from ._readers import read_reference
+from ._reference import Distribution, Reference, default_reference
+from ._scorer import cascade_scorer
+from ._search import ArchitectureSearch, summarize_search
+from ._uncertainty import CascadeTest, cascade_test
+
+__all__ = [
+    "ArchitectureSearch",
+    "CascadeTest",
+    "Development",
+    "Distribution",
+    "PathwaySimilarity",
+    "Reference",
+    "SimilarityTracker",
+    "cascade_scorer",
+    "cascade_test",
+    "compare",
+    "default_reference",
+    "plot_distributions",
+    "read_reference",
+    "summarize_search",
+]

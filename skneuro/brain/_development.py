@@ -1,0 +1,142 @@
+"""Follow a network's similarity to the pathway while it trains."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from skorch.callbacks import Callback
+
+from skneuro import viz
+from skneuro._validation import check_count
+from skneuro.brain._compare import compare
+from skneuro.brain._reference import Reference
+from skneuro.brain._search import rank_correlation
+from skneuro.probes import ModulationProbe
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Development:
+    """Accuracy and similarity over training.
+
+    Attributes
+    ----------
+    curves : DataFrame
+        "accuracy" and "cascade", by step.
+    layerwise : DataFrame of shape (n_steps, n_layers)
+    """
+
+    curves: pd.DataFrame
+    layerwise: pd.DataFrame
+
+    @property
+    def correlation(self) -> float:
+        """Spearman's rho of accuracy and similarity. Steps are not independent, so it has no p."""
+        return rank_correlation(self.curves)[0]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate everything, one row per step."""
+        return self.curves.join(self.layerwise.add_prefix("layer ")).reset_index()
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw both curves, and the layerwise similarity at four steps."""
+        rows = np.unique(np.round(np.array([0, 0.1, 0.4, 1]) * (len(self.curves) - 1)).astype(int))
+        title = f"Spearman's rho = {self.correlation:.2f}"
+        return viz.plot_development(self.curves, self.layerwise.iloc[rows].T, title, ax=ax)
+
+    def __repr__(self) -> str:
+        first, last = self.curves["cascade"].iloc[[0, -1]]
+        return (
+            f"<Development | {len(self.curves)} snapshots; cascade {first:.3f} to {last:.3f}, "
+            f"rho = {self.correlation:.2f} with accuracy>"
+        )
+
+
+class SimilarityTracker(Callback):
+    """A skorch callback that probes a `DilatedConvClassifier` before, during and after training.
+
+    It leaves training as it would be without it, and adds "cascade" and "accuracy" to the history.
+
+    Parameters
+    ----------
+    X, y : sounds and labels, or None, default=None
+        Held-out sounds for the accuracy. None means the net's ``train_split``; without one, the
+        accuracy is on the training sounds.
+    every : int, default=256
+        Steps between snapshots, rounded up to whole epochs.
+    reference : Reference or None, default=None
+    probe_params : dict or None, default=None
+        Passed to `probes.ModulationProbe`.
+
+    Attributes
+    ----------
+    development_ : Development
+    """
+
+    def __init__(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        every: int = 256,
+        reference: Reference | None = None,
+        probe_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.X = X
+        self.y = y
+        self.every = every
+        self.reference = reference
+        self.probe_params = probe_params
+
+    def initialize(self) -> Self:
+        """Forget earlier runs."""
+        check_count("every", self.every)
+        self.snapshots_: dict[int, tuple[float, float, pd.Series]] = {}
+        self.scored_: Any = None
+        return self
+
+    @property
+    def development_(self) -> Development:
+        """The snapshots so far."""
+        if not getattr(self, "snapshots_", None):
+            raise AttributeError("This tracker has seen no training. A search trains copies of it.")
+        steps = pd.Index(self.snapshots_, name="step")
+        accuracy, cascade, layerwise = zip(*self.snapshots_.values(), strict=True)
+        curves = pd.DataFrame({"accuracy": accuracy, "cascade": cascade}, steps)
+        return Development(curves, pd.DataFrame(list(layerwise), steps))
+
+    def on_epoch_begin(
+        self, net: Any, dataset_train: Any, dataset_valid: Any, **kwargs: Any
+    ) -> None:
+        """Take the first snapshot."""
+        held_out = dataset_train if dataset_valid is None else dataset_valid
+        self.scored_ = (held_out.X, held_out.y) if self.X is None else (self.X, self.y)
+        if not self.snapshots_:
+            self._snapshot(net)
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        """Take a snapshot if one is due."""
+        if net.n_steps_ - max(self.snapshots_) >= self.every:
+            self._record(net)
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        """Take the last snapshot."""
+        if self.scored_ is not None and net.n_steps_ not in self.snapshots_:
+            self._record(net)
+        self.scored_ = None  # or a pickle of the net would hold the sounds
+
+    def _snapshot(self, net: Any) -> None:
+        params = {"device": net.device, "n_jobs": 1, **(self.probe_params or {})}
+        result = compare(ModulationProbe(net, **params).fit().tuning_, self.reference)
+        self.snapshots_[net.n_steps_] = net.score(*self.scored_), result.cascade, result.layerwise
+
+    def _record(self, net: Any) -> None:
+        self._snapshot(net)
+        net.history.record("accuracy", self.snapshots_[net.n_steps_][0])
+        net.history.record("cascade", self.snapshots_[net.n_steps_][1])

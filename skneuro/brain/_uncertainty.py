@@ -1,0 +1,121 @@
+"""How sure a cascade similarity is: over units, and against shuffled layers."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skneuro import viz
+from skneuro._validation import RandomState, check_count, check_number
+from skneuro.brain._compare import cascade_similarity, check_reference, compare, similarities
+from skneuro.brain._reference import Reference
+from skneuro.probes import ModulationTuning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CascadeTest:
+    """A cascade similarity, with a bootstrap interval and a permutation test.
+
+    Attributes
+    ----------
+    cascade : float
+    interval : (float, float)
+        Percentiles of `resampled`. It covers the choice of units in this one network, not the
+        spread between networks.
+    p_value : float
+        The share of layer orders, the real one included, that score at least `cascade`.
+    resampled, shuffled : 1-D arrays
+        The similarity with each layer's units redrawn, and with the layers in other orders.
+    settings : mapping
+    """
+
+    cascade: float
+    interval: tuple[float, float]
+    p_value: float
+    resampled: NDArray[np.float64]
+    shuffled: NDArray[np.float64]
+    settings: Mapping[str, Any]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the result in one row."""
+        row = [self.cascade, *self.interval, self.p_value, self.shuffled.mean()]
+        return pd.DataFrame([row], columns=["cascade", "low", "high", "p_value", "null_mean"])
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw both distributions, and mark the observed value."""
+        samples = {"Layers\nshuffled": self.shuffled, "Units\nredrawn": self.resampled}
+        return viz.plot_distribution(samples, "Cascade similarity", mark=self.cascade, ax=ax)
+
+    def __repr__(self) -> str:
+        return (
+            f"<CascadeTest | {self.cascade:.3f}, {self.settings['confidence']:.0%} interval "
+            f"{self.interval[0]:.3f} to {self.interval[1]:.3f}; p = {self.p_value:.2g} against "
+            "shuffled layers>"
+        )
+
+
+def cascade_test(
+    tuning: ModulationTuning,
+    reference: Reference | None = None,
+    *,
+    n_resamples: int = 1000,
+    n_permutations: int = 10_000,
+    confidence: float = 0.95,
+    random_state: RandomState = None,
+) -> CascadeTest:
+    """Put an interval on the cascade similarity, and test whether the order of layers matters.
+
+    One tuned unit can move a cell of the matrix by 0.25, so a bare similarity overstates its own
+    precision. Untrained networks can pass the test too: compare with an untrained twin.
+
+    Parameters
+    ----------
+    tuning, reference
+        As in `compare`.
+    n_resamples : int, default=1000
+        Draws of each layer's units, with replacement.
+    n_permutations : int, default=10000
+        Layer orders, the real one included. If that covers them all, the test is exact.
+    confidence : float, default=0.95
+    random_state : int, Generator or None, default=None
+
+    Returns
+    -------
+    result : CascadeTest
+    """
+    observed, rng = compare(tuning, reference), np.random.default_rng(random_state)
+    matrix = observed.matrix.to_numpy()
+    if min(matrix.shape) < 2:
+        raise ValueError("A cascade needs at least 2 layers and 2 regions.")
+    tail = (1 - check_number("confidence", confidence, 0, 1)) / 2
+    counts = np.empty((check_count("n_resamples", n_resamples), len(tuning.layers)), dtype=np.int32)
+    for layer in tuning.layer_order:
+        n = np.sum(units := tuning.layers == layer)
+        counts[:, units] = rng.multinomial(n, np.full(n, 1 / n), n_resamples)
+    resampled = cascade_similarity(similarities(tuning, check_reference(reference), counts).mean(1))
+    layers = np.arange(matrix.shape[1])
+    if math.factorial(len(layers)) <= check_count("n_permutations", n_permutations):
+        orders = np.array(list(itertools.permutations(layers)))
+    else:
+        orders = np.vstack([layers, rng.permuted(np.tile(layers, (n_permutations - 1, 1)), axis=1)])
+    shuffled = cascade_similarity(matrix[:, orders].transpose(1, 0, 2))
+    low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
+    return CascadeTest(
+        observed.cascade,
+        (low, high),
+        float(np.mean(shuffled >= observed.cascade - 1e-12)),
+        resampled,
+        shuffled,
+        {**observed.settings, "confidence": confidence, "random_state": random_state},
+    )

@@ -1,0 +1,92 @@
+"""Run searches, studies and subjects on a Dask cluster. Needs the "dask" extra."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+import cloudpickle
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
+
+_LARGE = 50_000  # bytes
+
+
+@contextmanager
+def use_dask(client: Any = None) -> Iterator[None]:
+    """Send joblib's work to a Dask cluster, with each large argument sent once.
+
+    joblib's own "dask" back end sends a list of sounds again with every task. It also puts arrays
+    on a single worker, so that the tasks which need them are lost if that worker dies. Here the
+    scheduler keeps each large argument, and hands it to any worker that lacks it.
+
+    Parameters
+    ----------
+    client : distributed.Client or None, default=None
+        None means the current client.
+    """
+    with parallel_config(backend=_backend_class()(client=client), n_jobs=-1):
+        yield
+
+
+def sharing_data() -> AbstractContextManager[None]:
+    """Switch to `use_dask` if joblib's own Dask back end is active, and otherwise do nothing."""
+    backend = get_active_backend()[0]
+    is_plain_dask = type(backend).__name__ == "DaskDistributedBackend"
+    return use_dask(backend.client) if is_plain_dask else nullcontext()
+
+
+class _Call:
+    """A call that lacks its large arguments. With slots, joblib cannot take it for data."""
+
+    __slots__ = ("arguments", "function", "missing")
+
+    def __init__(self, function: Any, arguments: dict[Any, Any], missing: list[Any]) -> None:
+        self.function, self.arguments, self.missing = function, arguments, missing
+
+    def __call__(self, *large: Any) -> Any:
+        arguments = self.arguments | dict(zip(self.missing, large, strict=True))
+        named = {key: value for key, value in arguments.items() if isinstance(key, str)}
+        with parallel_config(backend="sequential"):  # one task is one worker's share
+            return self.function(
+                *(arguments[i] for i in range(len(arguments) - len(named))), **named
+            )
+
+
+@cache
+def _backend_class() -> type:
+    from dask.sizeof import sizeof
+    from joblib._dask import DaskDistributedBackend
+
+    class SharingBackend(DaskDistributedBackend):
+        def start_call(self) -> None:
+            super().start_call()
+            self.shared: dict[int, tuple[Any, Any]] = {}
+
+        def stop_call(self) -> None:
+            super().stop_call()
+            self.shared.clear()
+
+        def submit(self, func: Any, callback: Any = None) -> Any:
+            func.items = [self._split(*item) for item in func.items]
+            return super().submit(func, callback)
+
+        def _split(self, function: Any, args: Any, kwargs: Any) -> Any:
+            arguments = dict(enumerate(args)) | kwargs
+            large = [
+                key
+                for key, value in arguments.items()
+                if sizeof(value) + sizeof(getattr(value, "__dict__", None)) > _LARGE
+            ]
+            futures = [self._share(arguments.pop(key)) for key in large]
+            return _Call(function, arguments, large), futures, {}
+
+        def _share(self, value: Any) -> Any:
+            if id(value) not in self.shared:
+                # The result of a task can be computed again; scattered data cannot.
+                future = self.client.submit(pickle.loads, cloudpickle.dumps(value), pure=False)
+                self.shared[id(value)] = value, future  # holding the value keeps its id unique
+            return self.shared[id(value)][1]
+
+    return SharingBackend

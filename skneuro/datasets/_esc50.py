@@ -1,0 +1,122 @@
+"""ESC-50 (Piczak, 2015): load a copy, or download one."""
+
+import os
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skneuro._validation import check_choice
+from skneuro._validation._tables import parse_number, read_table
+from skneuro.datasets._audio_files import read_sounds
+from skneuro.datasets._sounds import Sounds
+
+URL = "https://github.com/karolpiczak/ESC-50/archive/master.zip"
+_PAPER_CLASSES = {
+    "dog", "rooster", "pig", "cow", "frog", "cat", "hen", "insects", "sheep", "crow", "rain",
+    "sea_waves", "crackling_fire", "crickets", "chirping_birds", "water_drops", "wind",
+    "thunderstorm",
+}  # fmt: skip
+_SUBSETS = ("paper", "esc10", "all")
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def load_esc50(
+    path: str | os.PathLike[str],
+    classes: str = "paper",
+    *,
+    sfreq: float | None = None,
+    n_jobs: int | None = -1,
+) -> Sounds:
+    """Load ESC-50, which is licensed CC BY-NC.
+
+    Parameters
+    ----------
+    path : path-like
+        The folder that holds "audio" and "meta/esc50.csv".
+    classes : {"paper", "esc10", "all"}, default="paper"
+        "paper" is the 18 classes of non-human sound in Koumura et al. (2019).
+    sfreq, n_jobs
+        As in `load_sounds`.
+
+    Returns
+    -------
+    sounds : Sounds
+        With the published ``folds``, and the source recordings as ``groups``.
+    """
+    check_choice("classes", classes, _SUBSETS)
+    root = Path(path).expanduser()
+    table = root / "meta" / "esc50.csv"
+    if not table.is_file():
+        raise FileNotFoundError(f"{table} is missing. Pass the folder that holds audio and meta.")
+    rows = []
+    for number, row in read_table(table, ["filename", "fold", "category", "esc10", "src_file"]):
+        where, file = f"{table}, line {number}", root / "audio" / row["filename"]
+        if row["esc10"].lower() not in _FLAGS:
+            raise ValueError(f"{where}: esc10 must be True or False; got {row['esc10']!r}.")
+        category = row["category"].lower()
+        member = {"paper": category in _PAPER_CLASSES, "esc10": _FLAGS[row["esc10"].lower()]}
+        if member.get(classes, True):
+            if not file.is_file():
+                raise FileNotFoundError(f"{where}: {file} is missing.")
+            rows.append((file, category, row["src_file"], int(parse_number(row["fold"], where))))
+    if not rows:
+        raise ValueError(f"{table} lists no sound of the classes {classes!r}.")
+    paths, target, groups, folds = zip(*rows, strict=True)
+    data, rate = read_sounds(paths, sfreq, n_jobs)
+    return Sounds(
+        data, np.array(target), rate, np.array(groups), np.array(folds), np.array(paths, str)
+    )
+
+
+def fetch_esc50(
+    classes: str = "paper",
+    *,
+    data_home: str | os.PathLike[str] | None = None,
+    url: str = URL,
+    known_hash: str | None = None,
+    verbose: int = 1,
+    **options: Any,
+) -> Sounds:
+    """Download ESC-50 once (about 600 MB; CC BY-NC), and load it.
+
+    An interrupted download leaves nothing behind, so calling again starts afresh.
+
+    Parameters
+    ----------
+    classes : {"paper", "esc10", "all"}, default="paper"
+    data_home : path-like or None, default=None
+        None means the user's cache folder.
+    url : str, default=the archive on GitHub
+    known_hash : str or None, default=None
+        The archive's SHA-256. Without it, only the ZIP's own checksums are checked.
+    verbose : int, default=1
+        1 shows a progress bar.
+    **options
+        Passed to `load_esc50`.
+
+    Returns
+    -------
+    sounds : Sounds
+    """
+    import pooch
+
+    check_choice("classes", classes, _SUBSETS)
+    home = Path(pooch.os_cache("skneuro") if data_home is None else data_home).expanduser()
+    folder = home / "ESC-50"
+    if not folder.exists():
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=home) as draft:
+            try:
+                files = pooch.retrieve(
+                    url, known_hash, "ESC-50.zip", draft, pooch.Unzip(), progressbar=bool(verbose)
+                )
+            except (OSError, zipfile.BadZipFile) as error:
+                raise OSError(f"Downloading {url} failed: {error}. Call again to retry.") from error
+            tables = [Path(file) for file in files if Path(file).match("meta/esc50.csv")]
+            if not tables:
+                raise ValueError(f"{url} is not ESC-50: it has no meta/esc50.csv.")
+            tables[0].parents[1].rename(folder)
+    return load_esc50(folder, classes, **options)

@@ -1,0 +1,108 @@
+"""Plots that compare networks: over training, over architectures, and against controls."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from skneuro.viz._style import BLUE, PALETTE, RED, literal, name_ticks, panels
+
+_MARKERS = "os^Dv*"
+
+
+def plot_lines(
+    table: pd.DataFrame, ylabel: str, *, ordered: bool = False, ax: Axes | None = None
+) -> Figure:
+    """Draw each column against the rows.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The names of its two indices label the x axis and the legend.
+    ylabel : str
+    ordered : bool, default=False
+        Colour the columns from dark to light, in place of distinct hues.
+    ax : Axes or None, default=None
+    """
+    figure, ((ax,),) = panels(ax, 1, 1, (5.4, 3.6))
+    shades = mpl.colormaps["viridis"](np.linspace(0, 0.85, table.shape[1]))
+    styles = zip(cycle(shades if ordered else PALETTE), cycle(_MARKERS), strict=False)
+    for (name, column), (color, marker) in zip(table.items(), styles, strict=False):
+        ax.plot(column.to_numpy(), color=color, marker=marker, label=literal(name))
+    name_ticks(ax.xaxis, table.index)
+    ax.set(xlabel=str(table.index.name or "").capitalize(), ylabel=ylabel)
+    ax.legend(title=table.columns.name, frameon=False, fontsize="small")
+    return figure
+
+
+def plot_development(
+    curves: pd.DataFrame, layerwise: pd.DataFrame, title: str = "", *, ax: Axes | None = None
+) -> Figure:
+    """Draw accuracy and similarity over training, and layerwise similarity at some steps.
+
+    Parameters
+    ----------
+    curves : DataFrame
+        "accuracy" and "cascade", by step.
+    layerwise : DataFrame of shape (n_layers, n_steps)
+    title : str, default=""
+    ax : Axes or None, default=None
+    """
+    figure, ((left, right),) = panels(ax, 1, 2, (10.5, 4.2))
+    top, bottom = panels(left, 2, 1, (0, 0), sharex=True)[1][:, 0]
+    top.plot(curves["accuracy"], ".-", color=BLUE)
+    top.set(ylabel="Frame accuracy", title=title)
+    bottom.plot(curves["cascade"], ".-", color=RED)
+    bottom.set(ylabel="Cascade similarity", xlabel="Training step")
+    plot_lines(layerwise, "Layerwise similarity", ordered=True, ax=right)
+    return figure
+
+
+def plot_accuracy_and_similarity(
+    accuracy: ArrayLike, cascade: ArrayLike, title: str = "", *, ax: Axes | None = None
+) -> Figure:
+    """Draw one point per network, from two arrays of shape (n_networks,)."""
+    figure, ((ax,),) = panels(ax, 1, 1, (4.6, 3.8))
+    ax.scatter(accuracy, cascade, color=BLUE)
+    ax.set(xlabel="Frame accuracy", ylabel="Cascade similarity", title=title)
+    return figure
+
+
+def plot_distribution(
+    samples: Mapping[Any, ArrayLike],
+    xlabel: str,
+    *,
+    mark: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a histogram of each named sample, one above the other, with its SD.
+
+    Parameters
+    ----------
+    samples : mapping of name to 1-D array
+        NaN values are left out.
+    xlabel : str
+    mark : float or None, default=None
+        A value to mark with a line.
+    ax : Axes or None, default=None
+    """
+    defined = {name: pd.Series(np.ravel(values)).dropna() for name, values in samples.items()}
+    bins = np.histogram_bin_edges(np.concatenate([*defined.values()]), 30).tolist()
+    figure, axes = panels(
+        ax, len(defined), 1, (5, 1.4 + 0.7 * len(defined)), sharex=True, sharey=True
+    )
+    for (panel,), (name, values) in zip(axes[::-1], defined.items(), strict=True):
+        panel.hist(values, bins, color=BLUE)
+        panel.set_ylabel(literal(name), rotation=0, ha="right", va="center")
+        spread = f"SD {values.std():.2g}" if len(values) > 1 else f"n = {len(values)}"
+        panel.text(0.98, 0.9, spread, ha="right", va="top", transform=panel.transAxes, size="small")
+        if mark is not None:
+            panel.axvline(mark, color=RED)
+    axes[-1, 0].set_xlabel(xlabel)
+    return figure

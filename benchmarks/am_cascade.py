@@ -63,7 +63,7 @@ def scaling(audio: str) -> None:
     print(f"loading 40 sounds: {small:.2f} s; 400: {large:.2f} s ({large / small:.1f} times)")
     setup = (
         "from skneuro import datasets, models; s = datasets.make_sounds(random_state=0)\n"
-        "fit = lambda n: models.DilatedConvClassifier(max_steps=n).fit(s.data, s.target); fit(1)"
+        "def fit(n): models.DilatedConvClassifier(max_steps=n).fit(s.data, s.target)\nfit(1)"
     )
     for n_steps in (50, 500):
         print(

@@ -50,9 +50,12 @@ def test_zero_hertz_and_steps_in_a_cumulative_file(release):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("# a\n1 0\n2 0.6\n3 0.5\n4 1", "line 4: .*may fall"), ("1 0\n2 x", "line 2: 'x' is not a number"),
-     ("1 0\n2 0.4", "ends at a share of 0.4")],
-)  # fmt: skip
+    [
+        ("# a\n1 0\n2 0.6\n3 0.5\n4 1", "line 4: .*may fall"),
+        ("1 0\n2 x", "line 2: 'x' is not a number"),
+        ("1 0\n2 0.4", "ends at a share of 0.4"),
+    ],
+)
 def test_a_bad_cumulative_file_is_named(release, text, message):
     (release / "cumulative/Joris1992/AN_st0_me0.txt").write_text(text)
     with pytest.raises(ValueError, match=f"AN_st0_me0.txt.*{message}"):
@@ -63,7 +66,8 @@ def test_a_bad_cumulative_file_is_named(release, text, message):
     "text",
     [
         NEURONS,
-        "\ufeffMy neurons;;;\r\n\r\nRegion; Study; tBMF (Hz); TUCF\r\nac;a;4;10,5\r\n;;;\r\nAC;a;8;NA\r\n"
+        "\ufeffMy neurons;;;\r\n\r\nRegion; Study; tBMF (Hz); TUCF\r\n"
+        "ac;a;4;10,5\r\n;;;\r\nAC;a;8;NA\r\n"
         "AC;b;16,5;30\r\nan;a;;900\r\n",
         NEURONS.replace(",", "\t"),
     ],
@@ -83,9 +87,15 @@ def test_own_neurons_are_compared_by_two_sample_ks(tmp_path, example_tuning, tex
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("900", "fast", "line 5: 'fast'"), ("900", '"1,200"', "line 5: .*thousands"), ("900", "0", "line 5"),
-     ("AN,", ",", "line 5: the region"), ("region", "area", "no header"), ("900", "9,5", "line 5: 5 cells")],
-)  # fmt: skip
+    [
+        ("900", "fast", "line 5: 'fast'"),
+        ("900", '"1,200"', "line 5: .*thousands"),
+        ("900", "0", "line 5"),
+        ("AN,", ",", "line 5: the region"),
+        ("region", "area", "no header"),
+        ("900", "9,5", "line 5: 5 cells"),
+    ],
+)
 def test_a_bad_neuron_table_is_named(tmp_path, old, new, message):
     (tmp_path / "n.csv").write_text(NEURONS.replace(old, new))
     with pytest.raises(ValueError, match=f"n.csv.*{message}"):
@@ -93,7 +103,7 @@ def test_a_bad_neuron_table_is_named(tmp_path, old, new, message):
 
 
 def subset(tuning, rows):
-    names = ("synchrony", "activity", "baseline", "layers", "activity_scale")
+    names = ("synchrony", "activity", "baseline", "layers", "activity_scale", "nyquist")
     return dataclasses.replace(tuning, **{name: getattr(tuning, name)[rows] for name in names})
 
 
@@ -106,7 +116,7 @@ def test_bootstrap_equals_comparing_redrawn_units(example_tuning):
     expected = [
         brain.compare(subset(example_tuning, np.repeat(np.arange(320), c))).cascade for c in counts
     ]
-    assert_allclose(result.resampled, expected)
+    assert_allclose(result.resampled, np.array(expected) - np.median(expected) + result.cascade)
     low, high = brain.cascade_test(example_tuning, random_state=0).interval
     assert 0.18 < low < result.cascade < high < 0.26
     assert result.p_value < 0.001
@@ -148,9 +158,16 @@ def test_a_randomised_search_with_frame_labels_is_summarised(make_net, speech):
         sample_architectures(1, n_layers=n, receptive_field=99, random_state=0)[0] for n in (2, 4)
     ]
     search = RandomizedSearchCV(
-        make_net(), {"architecture": shapes, "n_units": [3, 6]}, n_iter=4, cv=KFold(2), refit=False,
-        scoring={"accuracy": lambda m, X, y: m.score(X, y), "brain": brain.cascade_scorer(duration=0.2)},
-    ).fit(speech.data, speech.target)  # fmt: skip
+        make_net(),
+        {"architecture": shapes, "n_units": [3, 6]},
+        n_iter=4,
+        cv=KFold(2),
+        refit=False,
+        scoring={
+            "accuracy": lambda m, X, y: m.score(X, y),
+            "brain": brain.cascade_scorer(duration=0.2),
+        },
+    ).fit(speech.data, speech.target)
     summary, results = brain.summarize_search(search), search.cv_results_
     assert summary.table.n_layers.tolist() == [len(a) for a in results["param_architecture"]]
     expected = spearmanr(results["mean_test_accuracy"], results["mean_test_brain"])

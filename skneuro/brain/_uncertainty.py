@@ -36,7 +36,8 @@ class CascadeTest:
     p_value : float
         The share of layer orders, the real one included, that score at least `cascade`.
     resampled, shuffled : 1-D arrays
-        The similarity with each layer's units redrawn, and with the layers in other orders.
+        The similarity with each layer's units redrawn, shifted to centre on `cascade`; and with the
+        layers in other orders.
     settings : mapping
     """
 
@@ -110,6 +111,8 @@ def cascade_test(
     else:
         orders = np.vstack([layers, rng.permuted(np.tile(layers, (n_permutations - 1, 1)), axis=1)])
     shuffled = cascade_similarity(matrix[:, orders].transpose(1, 0, 2))
+    # Redrawing makes any sample rougher, and so further from the reference. That bias is removed.
+    resampled += observed.cascade - np.median(resampled)
     low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
     return CascadeTest(
         observed.cascade,

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn import get_config
@@ -18,9 +17,8 @@ from tqdm.auto import tqdm
 
 from skneuro._validation import Sound
 from skneuro.cluster import sharing_data
-from skneuro.models._dilated_stream import Block
 from skneuro.probes._subject import Subject
-from skneuro.probes._subjects import make_subject, unwrap
+from skneuro.probes._subjects import OURS, make_subject, require_sound_input, unwrap
 
 
 class BaseProbe(TransformerMixin, BaseEstimator):
@@ -29,15 +27,27 @@ class BaseProbe(TransformerMixin, BaseEstimator):
     A subclass names the `_columns` of its table of units, and fills that table in `_measure`.
     """
 
-    model: Any
-    layers: Any
-    select: Any
-    sfreq: float | None
-    rms: float | None
-    n_jobs: int | None
-    device: Any
-    pooling: str | None
+    pooling: str | None = "mean"
     _columns: tuple[str, ...]
+    _plays_sounds = True
+
+    def __init__(
+        self,
+        model: Any,
+        layers: Any,
+        select: Any,
+        sfreq: float | None,
+        rms: float | None,
+        n_jobs: int | None,
+        device: Any,
+    ) -> None:
+        self.model = model
+        self.layers = layers
+        self.select = select
+        self.sfreq = sfreq
+        self.rms = rms
+        self.n_jobs = n_jobs
+        self.device = device
 
     def _check_params(self, sfreq: float | None) -> None:
         """Refuse bad settings before any time is spent on training."""
@@ -51,7 +61,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X, y : sounds and labels, or None
-            Without `y`, nothing is trained. Nor is a `FrozenEstimator` or a torch module.
+            Without `y`, nothing is trained. Nor is a `FrozenEstimator` or a foreign model.
         **fit_params
             Passed to the model's ``fit``, for example ``groups``.
 
@@ -60,25 +70,30 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         self
         """
         net = unwrap(self.model)[1]
-        self._check_params(self.sfreq or getattr(net, "sfreq", None))
+        self._check_params(
+            self.sfreq or (net.sfreq if isinstance(net, OURS) and hasattr(net, "sfreq") else None)
+        )
         self._check_select(self.select)
         model = self.model
-        if y is not None and not isinstance(model, FrozenEstimator | torch.nn.Module):
+        if y is not None and isinstance(net, OURS) and not isinstance(model, FrozenEstimator):
             if get_config()["enable_metadata_routing"]:
                 fit_params = process_routing(self, "fit", **fit_params).model.fit
             model = clone(model).fit(X, y, **fit_params)
         subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
         if X is not None and model is self.model:
             subject.prepare(X)
+        if self._plays_sounds:
+            self._check_params(require_sound_input(subject).sfreq)
         units = self._measure(subject)
         self.model_, self.subject_, self.units_ = model, subject, units
+        self.layers_ = subject.describe()
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Record the activations that each sound evokes in the selected units.
 
-        Silence precedes each sound, and a unit's activation at a sample is its response to the
-        sound up to that sample.
+        For a dilated network, silence precedes each sound, and an activation is the response to the
+        sound up to that sample. Other models give exactly their own forward pass.
 
         Parameters
         ----------
@@ -87,7 +102,8 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         Returns
         -------
         responses : array of shape (n_sounds, n_selected_units)
-            With ``pooling=None``, (n_sounds, n_selected_units, n_times).
+            With ``pooling=None``, (n_sounds, n_selected_units, n_times), on the frames of the
+            fastest selected layer; slower layers hold their values.
         """
         support = self.get_support()
         if not support.any():
@@ -102,12 +118,12 @@ class BaseProbe(TransformerMixin, BaseEstimator):
                 f"pooling=None needs sounds of one length, but X has from {lengths[0]} to "
                 f"{lengths[-1]} samples. Pad them, or transform them one by one."
             )
-        time_axis = lengths if self.pooling is None else []
-        responses = np.empty((len(sounds), support.sum(), *time_axis), dtype=np.float32)
-        recordings = Parallel(n_jobs=self.n_jobs, return_as="generator")(
-            delayed(record)(self.subject_, sound, support, self.pooling) for sound in sounds
+        recordings = self._run_trials(
+            self.subject_, [(_record, (x, support, self.pooling)) for x in sounds], 0
         )
         for row, response in enumerate(recordings):
+            if row == 0:
+                responses = np.empty((len(sounds), *response.shape), dtype=np.float32)
             responses[row] = response
         return responses
 
@@ -164,34 +180,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         return tags
 
 
-def record(
-    subject: Subject,
-    sound: Sound,
-    support: NDArray[np.bool_],
-    pooling: str | None,
-    as_rates: bool = False,
-) -> NDArray[Any]:
-    """Record the units in the mask `support`: shape (n_kept,), or (n_kept, n_times) unpooled."""
-    layers = subject.layers
-    kept = {layer: support[layers == layer] for layer in subject.n_units}
-    rows = {layer: np.flatnonzero(layers[support] == layer) for layer in subject.n_units}
+def _record(subject: Subject, sound: Sound, support: NDArray[np.bool_], pooling: str | None) -> Any:
     if pooling is None:
-        response = np.empty((support.sum(), sound.shape[-1]), dtype=np.float32)
-    else:
-        response = np.full(support.sum(), -np.inf if pooling == "max" else 0.0)
-
-    def listen(block: Block) -> None:
-        layer, start, values = block
-        row, units = rows[layer], kept[layer]
-        if len(row) == 0:
-            return
-        if pooling is None:
-            response[row, start : start + len(values)] = block.numpy()[:, units].T
-        elif pooling == "max":
-            response[row] = np.maximum(response[row], block.numpy().max(axis=0)[units])
-        else:
-            ones = np.ones(len(values), np.float32)
-            response[row] += block.weighted_sums(ones)[units] / sound.shape[-1]
-
-    subject.play([sound], listen, after_silence=True, as_rates=as_rates)
-    return response
+        return subject.traces(sound, support, as_rates=False)[1]
+    return subject.pooled(sound, pooling)[support]

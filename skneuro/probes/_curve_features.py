@@ -2,6 +2,7 @@
 
 Every function takes ``curves`` of shape (n_units, n_rates), with NaN at the points that are not
 significant, and ``rates`` in Hz. It returns one value per unit, NaN where that is undefined.
+``varies`` marks the curves that change enough over the rates to count as tuned.
 """
 
 from collections.abc import Callable
@@ -28,36 +29,42 @@ _THRESHOLDS: dict[str, Callable[[Floats, Floats], Floats]] = {
 CUTOFF_CRITERIA = (*_THRESHOLDS, "last_significant")
 
 
-def curve_types(curves: Floats) -> NDArray[np.str_]:
+def has_range(curves: Floats) -> Mask:
+    """Apply the paper's rule for ``varies``."""
+    low, high = _extremes(curves)
+    return (high - low)[:, 0] >= _MIN_RANGE
+
+
+def curve_types(curves: Floats, varies: Mask) -> NDArray[np.str_]:
     """Classify curves by the sides of their peak on which they fall."""
-    falls_below, falls_above = _falling_sides(curves)
+    falls_below, falls_above = _falling_sides(curves, varies)
     return np.select([falls_below & falls_above, falls_above, falls_below],
                      ["band-pass", "low-pass", "high-pass"], "flat")  # fmt: skip
 
 
-def best_frequencies(curves: Floats, rates: Floats) -> Floats:
+def best_frequencies(curves: Floats, varies: Mask, rates: Floats) -> Floats:
     """Locate the peak of band-pass curves; tied peaks give their geometric mean."""
-    peaks = (curves == _extremes(curves)[1]) & _is_band_pass(curves)[:, None]
+    peaks = (curves == _extremes(curves)[1]) & _is_band_pass(curves, varies)[:, None]
     # A lone peak is that very rate: exp(log(rate)) could fall on the wrong side of a tie.
     lone = peaks.sum(axis=1) == 1
     return np.where(lone, rates[peaks.argmax(axis=1)], _geometric_mean(np.log(rates), peaks))
 
 
-def upper_cutoffs(curves: Floats, rates: Floats, criterion: str) -> Floats:
+def upper_cutoffs(curves: Floats, varies: Mask, rates: Floats, criterion: str) -> Floats:
     """Locate where low-pass and band-pass curves fall through the criterion's level."""
     if criterion == "last_significant":
         return np.fmax.reduce(np.where(np.isnan(curves), np.nan, rates), axis=1)
     level = _THRESHOLDS[criterion](*_extremes(curves))
     before, after = curves[:, :-1], curves[:, 1:]
     crossings = (before > level) & (after <= level) & (_steps_past_peak(curves)[:, :-1] >= 0)
-    crossings &= _falling_sides(curves)[1][:, None]
+    crossings &= _falling_sides(curves, varies)[1][:, None]
     fraction = (before - level) / np.where(crossings, before - after, 1)
     return _geometric_mean(np.log(rates[:-1]) + fraction * np.diff(np.log(rates)), crossings)
 
 
-def q_factors(curves: Floats, rates: Floats) -> Floats:
+def q_factors(curves: Floats, varies: Mask, rates: Floats) -> Floats:
     """Compute centroid / (2 SD) of band-pass curves, read as densities on a linear rate axis."""
-    band_pass = _is_band_pass(curves)
+    band_pass = _is_band_pass(curves, varies)
     density = np.nan_to_num(curves[band_pass])
     density /= trapezoid(density, rates)[:, None]
     centroid = trapezoid(rates * density, rates)
@@ -80,15 +87,14 @@ def _steps_past_peak(curves: Floats) -> NDArray[np.intp]:
     return np.arange(curves.shape[1]) - first_peak[:, None]
 
 
-def _falling_sides(curves: Floats) -> tuple[Mask, Mask]:
-    low, high = _extremes(curves)
-    fallen = (curves < _FALL * high) & (high - low >= _MIN_RANGE)
+def _falling_sides(curves: Floats, varies: Mask) -> tuple[Mask, Mask]:
+    fallen = (curves < _FALL * _extremes(curves)[1]) & varies[:, None]
     side = _steps_past_peak(curves)
     return np.any(fallen & (side < 0), axis=1), np.any(fallen & (side > 0), axis=1)
 
 
-def _is_band_pass(curves: Floats) -> Mask:
-    return np.logical_and(*_falling_sides(curves))
+def _is_band_pass(curves: Floats, varies: Mask) -> Mask:
+    return np.logical_and(*_falling_sides(curves, varies))
 
 
 def _geometric_mean(log_rates: Floats, chosen: Mask) -> Floats:

@@ -23,7 +23,7 @@ class FrequencyProbe(BaseProbe):
 
     Parameters
     ----------
-    model : DilatedConvClassifier, Pipeline that ends in one, or torch.nn.Module
+    model : as in `ModulationProbe`
     protocol : {"quick", "paper"}, default="quick"
         32 frequencies by 10 amplitudes, or 256 by 256.
     frequencies : array or None, default=None
@@ -45,7 +45,6 @@ class FrequencyProbe(BaseProbe):
     """
 
     _columns = COLUMNS
-    pooling = "mean"
 
     def __init__(
         self,
@@ -63,17 +62,11 @@ class FrequencyProbe(BaseProbe):
         device: Any = "auto",
         verbose: int = 0,
     ) -> None:
-        self.model = model
+        super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
         self.protocol = protocol
         self.frequencies = frequencies
         self.levels = levels
         self.duration = duration
-        self.layers = layers
-        self.select = select
-        self.sfreq = sfreq
-        self.rms = rms
-        self.n_jobs = n_jobs
-        self.device = device
         self.verbose = verbose
 
     def _grid(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -91,7 +84,6 @@ class FrequencyProbe(BaseProbe):
             check_below_nyquist("frequencies", frequencies, sfreq)
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        self._check_params(subject.sfreq)
         frequencies, levels = self._grid()
         amplitudes = levels * subject.stimulus_rms()
         tones = [(frequencies[0], 0.0), *((f, a) for a in amplitudes for f in frequencies)]
@@ -122,10 +114,8 @@ class FrequencyProbe(BaseProbe):
 def _mean_activity(
     subject: Subject, frequency: float, amplitude: float, duration: float
 ) -> NDArray[np.float64]:
+    duration = max(duration, 2 * subject.hops.max() / subject.sfreq)  # at least two frames
     n_steady = round(math.ceil(frequency * duration) / frequency * subject.sfreq)
     seconds = (subject.warmup + n_steady) / subject.sfreq
     sound = tone(frequency, seconds, sfreq=subject.sfreq, amplitude=amplitude).astype(np.float32)
-    return (
-        subject.weighted_sums([sound], subject.warmup, lambda times: np.ones((1, len(times))))[0]
-        / n_steady
-    )
+    return subject.weighted_means([sound], subject.warmup)[0][0]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._validation import check_choice
-from skneuro.probes._base import BaseProbe, record
+from skneuro.probes._base import BaseProbe
 from skneuro.probes._latency_classes import CLASSES
 from skneuro.probes._latency_tuning import COLUMNS, LatencyTuning, check_conditions
 from skneuro.probes._subject import Subject
@@ -44,8 +44,6 @@ class LatencyProbe(BaseProbe):
     """
 
     _columns = COLUMNS
-    pooling = "mean"
-    rms = None
 
     def __init__(
         self,
@@ -61,16 +59,11 @@ class LatencyProbe(BaseProbe):
         n_jobs: int | None = None,
         device: Any = "auto",
     ) -> None:
-        self.model = model
+        super().__init__(model, layers, select, sfreq, None, n_jobs, device)
         self.conditions = conditions
         self.m = m
         self.r = r
         self.relative = relative
-        self.layers = layers
-        self.select = select
-        self.sfreq = sfreq
-        self.n_jobs = n_jobs
-        self.device = device
 
     def silence(self, select: Any) -> NDArray[np.float64]:
         """Predict each condition's response with some units cut off from the network.
@@ -124,21 +117,19 @@ class LatencyProbe(BaseProbe):
         check_conditions(self.conditions)
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        first, frame_rate = next(iter(self.conditions.values())), subject.frame_rate
+        first = next(iter(self.conditions.values()))
         if first.sfreq != subject.sfreq:
             raise ValueError(
                 f"The conditions are at {first.sfreq:g} Hz, but the model takes sound at "
                 f"{subject.sfreq:g} Hz."
             )
-        inputs = subject.prepare([stimulus.waveform for stimulus in self.conditions.values()])
         everything = np.ones(len(subject.layers), dtype=bool)
-        activations = np.array(
-            [record(subject, x, everything, None, as_rates=True) for x in inputs]
-        )
-        self.inputs_ = inputs
+        sounds = subject.prepare([stimulus.waveform for stimulus in self.conditions.values()])
+        recordings = [subject.traces(sound, everything, subject.has_elu_rates) for sound in sounds]
+        self.inputs_ = subject.encode(sounds) if isinstance(subject, RecurrentSubject) else None
         self.tuning_ = LatencyTuning(
-            activations,
-            np.round(first.tmin + np.arange(activations.shape[2]) / frame_rate, 12),
+            np.array([values for _, values in recordings]),
+            np.round(first.tmin + recordings[0][0] / subject.sfreq, 12),
             subject.layers,
             dict(self.conditions),
             {"m": self.m, "r": self.r, "relative": self.relative},

@@ -21,7 +21,7 @@ from skneuro._validation import (
     check_number,
     check_positive,
 )
-from skneuro.probes._base import BaseProbe, record
+from skneuro.probes._base import BaseProbe
 from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
 from skneuro.probes._subject import Subject
@@ -34,12 +34,15 @@ if TYPE_CHECKING:
 class ModulationProbe(BaseProbe):
     """Play amplitude-modulated noise to a model, and measure each unit as one would a neuron.
 
-    A unit's activity is its ELU output plus 1. `transform` gives the selected units' mean
+    A dilated network's activity is its ELU output plus 1; see `ForeignModel` for others. Rates from
+    a layer's Nyquist frequency on are masked. `transform` gives the selected units' mean
     activations, as `UnitRecorder` does.
 
     Parameters
     ----------
-    model : DilatedConvClassifier, Pipeline that ends in one, or torch.nn.Module
+    model : estimator, torch.nn.Module, function or ForeignModel
+        One of our models or controls; any module; a function from a batch of sounds to an array, or
+        a mapping of arrays, with a time axis; or a Pipeline that ends in one of those.
     protocol : {"quick", "paper"}, default="quick"
         "quick" analyses at least 1 s, in whole cycles, at 32 rates that share one carrier. "paper"
         plays 8 s at 256 rates with 16 fresh carriers each: several hundred times the work.
@@ -53,7 +56,8 @@ class ModulationProbe(BaseProbe):
         Seconds of response to drop. None means the receptive field; for a torch module, at least
         0.25 s.
     layers : sequence or None, default=None
-        Layer numbers from 1, or None for all. For a torch module, names of its submodules.
+        Layer numbers from 1, or None for all. For a torch module, names of its submodules,
+        in which ``*`` stands for one part.
     select : mapping, callable or None, default=None
         The units that `transform` keeps. A mapping goes from columns of ``tuning_.to_frame()`` to a
         value, a list of values, or a function of the column: ``{"rate_type": "band-pass", "tucf":
@@ -76,10 +80,11 @@ class ModulationProbe(BaseProbe):
     model_ : the model that was measured
     units_ : DataFrame
         ``tuning_.to_frame()``.
+    layers_ : DataFrame
+        Each layer's name, width, frame rate in Hz, and delay in seconds. Every probe has it.
     """
 
     _columns = COLUMNS
-    pooling = "mean"
 
     def __init__(
         self,
@@ -99,19 +104,13 @@ class ModulationProbe(BaseProbe):
         device: Any = "auto",
         verbose: int = 0,
     ) -> None:
-        self.model = model
+        super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
         self.protocol = protocol
         self.rates = rates
         self.duration = duration
         self.n_carriers = n_carriers
         self.warmup = warmup
-        self.layers = layers
-        self.select = select
-        self.sfreq = sfreq
-        self.rms = rms
         self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
         self.verbose = verbose
 
     def resolve_protocol(self) -> Protocol:
@@ -142,9 +141,10 @@ class ModulationProbe(BaseProbe):
             # A warm-up of whole cycles, so that every trace starts at a trough.
             period = subject.sfreq / rate
             warmup = round(math.ceil(self._warmup(subject) / period) * period)
-            trial = Trial(rate, warmup + round(4 * period), warmup, warmup, seed=(0,))
+            trial = Trial(rate, warmup + round(4 * period), warmup, True, seed=(0,))
             sound = np.concatenate(list(trial.stimulus(subject.sfreq, subject.rms)))
-            activity = record(subject, sound, support, None, as_rates=True)[0]
+            samples, (values,) = subject.traces(sound, support, as_rates=True)
+            activity = np.interp(np.arange(len(sound)), samples, values)
             traces[rate] = (sound[warmup:], activity[warmup:])
         return viz.plot_unit_traces(
             traces, subject.sfreq, beside=lambda axes: tuning.plot_unit(layer, unit, axes), ax=ax
@@ -161,7 +161,6 @@ class ModulationProbe(BaseProbe):
         return max(subject.n_unheard, round(check_number("warmup", self.warmup, 0) * subject.sfreq))
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        self._check_params(subject.sfreq)
         subject.stimulus_rms()
         protocol, warmup = self.resolve_protocol(), self._warmup(subject)
         seed = int(np.random.default_rng(self.random_state).integers(2**63))
@@ -179,6 +178,7 @@ class ModulationProbe(BaseProbe):
             activity[:, -1],
             layers,
             activity_scale=subject.activity_scale(activity),
+            nyquist=subject.sfreq / subject.hops / 2,
             settings={
                 "protocol": self.protocol,
                 "duration": protocol.duration,

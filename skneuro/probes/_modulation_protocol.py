@@ -48,8 +48,7 @@ class Protocol:
                     rate,
                     n_times,
                     warmup,
-                    # Part of a slow cycle in the warm-up must not change the level of the rest.
-                    level_from=warmup if self.whole_cycles else 0,
+                    self.whole_cycles,
                     seed=(seed, carrier, 0 if self.whole_cycles else index),
                 )
                 for carrier in range(self.n_carriers)
@@ -70,16 +69,18 @@ class Trial:
     rate: float | None
     n_times: int
     warmup: int
-    level_from: int
+    whole_cycles: bool
     seed: tuple[int, ...]
 
     def stimulus(self, sfreq: float, rms: float) -> Iterator[Sound]:
-        """Yield the sound in pieces, with an RMS of `rms` from sample `level_from` on."""
+        """Yield the sound in pieces, with an RMS of `rms`."""
+        # Part of a slow cycle in the warm-up must not change the level of the whole cycles.
+        level_from = self.warmup if self.whole_cycles else 0
         energy = sum(
-            np.square(piece[max(0, self.level_from - start) :]).sum()
+            np.square(piece[max(0, level_from - start) :]).sum()
             for start, piece in self._unscaled(sfreq)
         )
-        gain = rms * math.sqrt((self.n_times - self.level_from) / energy)
+        gain = rms * math.sqrt((self.n_times - level_from) / energy)
         return ((gain * piece).astype(np.float32) for _, piece in self._unscaled(sfreq))
 
     def _unscaled(self, sfreq: float) -> Iterator[tuple[int, NDArray[np.float64]]]:
@@ -92,5 +93,9 @@ class Trial:
     def run(self, subject: Subject) -> NDArray[np.float64]:
         """Give each unit's synchrony and mean activity, shape (2, n_units)."""
         pieces = self.stimulus(subject.sfreq, subject.rms)
-        totals = subject.weighted_sums(pieces, self.warmup, partial(phase_basis, self.rate or 0))
-        return np.stack([synchrony_from_sums(totals.T), totals[0] / (self.n_times - self.warmup)])
+        means, own = subject.weighted_means(
+            pieces, self.warmup, partial(phase_basis, self.rate or 0)
+        )
+        if self.whole_cycles:  # coarse frames miss them, and a constant would then seem to lock
+            means[1:] -= means[0] * own[1:]
+        return np.stack([synchrony_from_sums(means.T), means[0]])

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro import viz
-from skneuro._validation import check_choice
+from skneuro._validation import check_choice, check_number
 from skneuro.probes import _curve_features as features
 from skneuro.probes._curve_features import Floats
 from skneuro.probes._unit_index import UnitIndex
@@ -47,6 +47,12 @@ class ModulationTuning(UnitIndex):
         Each unit's layer: numbers, or names in the order of the pathway.
     activity_scale : float or array of shape (n_units,), default=1.0
         The activity that counts as 1. The thresholds suit ELU + 1, which rests at 1.
+    nyquist : float or array of shape (n_units,), default=inf
+        Half of each unit's frame rate. Its curves are NaN from there on.
+    significant : boolean array of shape (2, n_units, n_rates), optional
+    varies : boolean array of shape (2, n_units), optional
+        Test results for synchrony and for activity, in place of the fixed thresholds: which points
+        count, and which curves are not flat. `from_spikes` sets them.
     settings : mapping, optional
         How the curves were measured.
     """
@@ -57,6 +63,9 @@ class ModulationTuning(UnitIndex):
     baseline: Floats
     layers: NDArray[Any]
     activity_scale: Any = 1.0
+    nyquist: Any = np.inf
+    significant: Any = None
+    varies: Any = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -67,11 +76,14 @@ class ModulationTuning(UnitIndex):
         curve_shape = (len(layers), len(rates))
         scale = self.activity_scale
         scale = np.full(len(layers), scale) if np.ndim(scale) == 0 else scale
+        nyquist = np.broadcast_to(self.nyquist, layers.shape).astype(float)
+        aliased = rates >= nyquist[:, None]
         arrays = {
+            "nyquist": nyquist,
             "rates": rates,
             "layers": layers,
-            "synchrony": _check_values("synchrony", self.synchrony, curve_shape, highest=1),
-            "activity": _check_values("activity", self.activity, curve_shape),
+            "synchrony": _check_values("synchrony", self.synchrony, curve_shape, 1, aliased),
+            "activity": _check_values("activity", self.activity, curve_shape, np.inf, aliased),
             "baseline": _check_values("baseline", self.baseline, layers.shape),
             "activity_scale": _check_values("activity_scale", scale, layers.shape),
         }
@@ -93,12 +105,65 @@ class ModulationTuning(UnitIndex):
         -------
         curves : array of shape (n_units, n_rates)
         """
-        if check_choice("curve", curve, CURVES) == "synchrony":
-            return np.where(self.synchrony >= _SIGNIFICANT, self.synchrony, np.nan)
-        activity = self.activity / self.activity_scale[:, None]
-        floor = self.baseline / self.activity_scale + _SIGNIFICANT
-        activity[activity < floor[:, None]] = np.nan
-        return activity if curve == "activity" else activity * self.significant_curves()
+        check_choice("curve", curve, CURVES)
+        activity, baseline = (
+            self.activity / self.activity_scale[:, None],
+            self.baseline / self.activity_scale,
+        )
+        thresholds = self.synchrony >= _SIGNIFICANT, activity >= baseline[:, None] + _SIGNIFICANT
+        masks = thresholds if self.significant is None else self.significant
+        synchrony, activity = np.where(masks, [self.synchrony, activity], np.nan)
+        return {"synchrony": synchrony, "activity": activity}.get(curve, synchrony * activity)
+
+    def _curves(self, curve: str) -> tuple[Floats, features.Mask]:
+        values = self.significant_curves(curve)
+        if self.varies is None:
+            return values, features.has_range(values)
+        return values, np.array([*self.varies, np.any(self.varies, axis=0)])[CURVES.index(curve)]
+
+    @classmethod
+    def from_spikes(
+        cls,
+        rates: ArrayLike,
+        spikes: Any,
+        baseline: Any,
+        window: tuple[float, float],
+        layers: ArrayLike | None = None,
+        *,
+        alpha: float = 0.05,
+    ) -> ModulationTuning:
+        """Analyse recorded neurons, with significance tests in place of the fixed thresholds.
+
+        A point's synchrony counts if it passes a Rayleigh test, and its firing rate if that exceeds
+        the baseline's, both corrected over rates. A curve that does not differ significantly
+        between rates is flat. The tests assume Poisson firing, so bursts make them liberal.
+
+        Parameters
+        ----------
+        rates : array of shape (n_rates,)
+        spikes : nested sequence
+            ``spikes[neuron][rate]`` is a list with an array of spike times per trial, or one such
+            array. Times are in seconds from the stimulus's onset.
+        baseline : sequence
+            ``baseline[neuron]`` is the same for unmodulated noise.
+        window : (float, float)
+            The seconds to analyse. Each rate uses the whole cycles that fit.
+        layers : array of shape (n_neurons,) or None, default=None
+            Each neuron's region or layer. None puts all in one.
+        alpha : float, default=0.05
+            The most that an untuned neuron may be called tuned, in either code.
+
+        Returns
+        -------
+        tuning : ModulationTuning
+            With activity in spikes per second.
+        """
+        from skneuro.probes._spikes import spike_curves  # scipy.stats is slow to import
+
+        hertz = check_rates(rates)
+        curves = spike_curves(hertz, spikes, baseline, window, check_number("alpha", alpha, 0, 1))
+        names = np.ones(len(spikes), dtype=int) if layers is None else np.asarray(layers)
+        return cls(hertz, **curves, layers=names, settings={"window": window, "alpha": alpha})
 
     def types(self, curve: str = "synchrony") -> NDArray[np.str_]:
         """Classify each curve as "low-pass", "band-pass", "high-pass" or "flat".
@@ -111,7 +176,7 @@ class ModulationTuning(UnitIndex):
         -------
         types : array of shape (n_units,)
         """
-        return features.curve_types(self.significant_curves(curve))
+        return features.curve_types(*self._curves(curve))
 
     def best_frequency(self, curve: str = "synchrony") -> Floats:
         """Find the best modulation frequency of band-pass curves.
@@ -125,7 +190,7 @@ class ModulationTuning(UnitIndex):
         frequencies : array of shape (n_units,)
             In Hz; NaN for other types.
         """
-        return features.best_frequencies(self.significant_curves(curve), self.rates)
+        return features.best_frequencies(*self._curves(curve), self.rates)
 
     def cutoff_frequency(self, curve: str = "synchrony", criterion: str = "peak_80") -> Floats:
         """Find the upper cutoff frequency of low-pass and band-pass curves.
@@ -144,12 +209,12 @@ class ModulationTuning(UnitIndex):
             In Hz; NaN where undefined.
         """
         check_choice("criterion", criterion, features.CUTOFF_CRITERIA)
-        return features.upper_cutoffs(self.significant_curves(curve), self.rates, criterion)
+        return features.upper_cutoffs(*self._curves(curve), self.rates, criterion)
 
     @property
     def q(self) -> Floats:
         """The sharpness of each band-pass synchrony curve; NaN for other types."""
-        return features.q_factors(self.significant_curves(), self.rates)
+        return features.q_factors(*self._curves("synchrony"), self.rates)
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the features, one row per unit. Cutoffs are at 80% of the peak, in Hz."""
@@ -234,15 +299,19 @@ def check_rates(rates: ArrayLike, name: str = "rates") -> Floats:
 
 
 def _check_values(
-    name: str, array: ArrayLike, shape: tuple[int, ...], highest: float = np.inf
+    name: str,
+    array: ArrayLike,
+    shape: tuple[int, ...],
+    highest: float = np.inf,
+    masked: Any = False,
 ) -> Floats:
     values = np.array(array, dtype=np.float64)
     if values.shape != shape:
         raise ValueError(f"{name} has shape {values.shape}, but layers and rates call for {shape}.")
-    wrong = ~(np.isfinite(values) & (values >= 0) & (values <= highest))
+    wrong = ~(np.isfinite(values) & (values >= 0) & (values <= highest) | masked)
     if wrong.any():
         raise ValueError(
             f"{name} must be finite (not NaN) and from 0 to {highest:g}, but row "
             f"{np.argwhere(wrong)[0, 0]} holds {values[wrong][0]:g}. Correct or drop that unit."
         )
-    return values
+    return np.where(masked, np.nan, values)

@@ -14,7 +14,7 @@ class UnitRecorder(BaseProbe):
 
     Parameters
     ----------
-    model : one of `skneuro.models`, Pipeline that ends in one, or torch.nn.Module
+    model : as in `ModulationProbe`
     layers : sequence or None, default=None
         Layer numbers from 1, or None for all. For a torch module, names of its submodules.
     pooling : {"mean", "max", None}, default="mean"
@@ -35,6 +35,7 @@ class UnitRecorder(BaseProbe):
     """
 
     _columns = ("layer", "unit")
+    _plays_sounds = False
 
     def __init__(
         self,
@@ -48,14 +49,8 @@ class UnitRecorder(BaseProbe):
         n_jobs: int | None = None,
         device: Any = "auto",
     ) -> None:
-        self.model = model
-        self.layers = layers
+        super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
         self.pooling = pooling
-        self.select = select
-        self.sfreq = sfreq
-        self.rms = rms
-        self.n_jobs = n_jobs
-        self.device = device
 
     def _check_params(self, sfreq: float | None) -> None:
         check_choice("pooling", self.pooling, ("mean", "max", None))

@@ -1,28 +1,43 @@
-"""What a probe needs of a model: play a sound, and hand the response over block by block."""
+"""The recording engine: play a sound to a model, and reduce its response block by block."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro._validation import Sound, check_sounds
-from skneuro.models._dilated_inference import check_level
 from skneuro.models._dilated_stream import Block
 
 Listener = Callable[[Block], None]
+Floats = NDArray[np.float64]
+UNKNOWN_MEMORY = 0.25  # s of warm-up for a model that does not say how long it remembers
+
+
+class Clock(NamedTuple):
+    """A layer's frame ``i`` is there once the sound reaches sample ``first + i * hop``."""
+
+    first: float = 0
+    hop: float = 1
+
+    def samples(self, block: Block) -> Floats:
+        """Give the sample of each row of a block."""
+        return self.first + self.hop * np.arange(block.start, block.start + len(block.values), 1.0)
 
 
 class Subject:
     """A private copy of a model, with electrodes in some of its layers.
 
+    A subclass supplies `play`. The reductions here are all that probes use. They count time in
+    samples of the sound.
+
     Attributes
     ----------
     sfreq, rms : float
-        The rate and level at which it expects sound.
-    n_units : dict
-        The width of each recorded layer, by layer number, rising.
+        The rate and level at which it expects sound; NaN if not known.
+    n_units, clocks, names : dict
+        Of each recorded layer, by layer number, rising.
     n_unheard : int
         Samples that the last layer needs before its first output.
     warmup : int
@@ -34,9 +49,11 @@ class Subject:
     sfreq: float
     rms: float
     n_units: dict[int, int]
+    clocks: dict[int, Clock]
+    names: dict[int, str]
     n_unheard: int
     warmup: int
-    has_elu_rates: bool
+    has_elu_rates = False
 
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
@@ -44,67 +61,156 @@ class Subject:
         """Play consecutive pieces of one sound. See `DilatedStream.run` for the options."""
         raise NotImplementedError
 
-    @property
-    def layers(self) -> Any:
-        """Each unit's layer, shape (n_units,)."""
-        return np.repeat(list(self.n_units), list(self.n_units.values()))
+    def prepare(self, X: Any) -> Any:
+        """Validate users' input. Each item of the result can be played."""
+        return check_sounds(X)
 
     @property
-    def units(self) -> Any:
+    def layers(self) -> NDArray[Any]:
+        """Each unit's layer, shape (n_units,)."""
+        return self.per_unit(self.n_units)
+
+    @property
+    def units(self) -> NDArray[Any]:
         """Each unit's index within its layer, shape (n_units,)."""
         return np.concatenate([np.arange(n_units) for n_units in self.n_units.values()])
 
     @property
-    def frame_rate(self) -> float:
-        """Rows of response per second."""
-        return self.sfreq
+    def hops(self) -> Floats:
+        """Samples per frame of each unit, shape (n_units,)."""
+        return self.per_unit(self.clocks[layer].hop for layer in self.n_units)
+
+    def per_unit(self, by_layer: Iterable[Any]) -> NDArray[Any]:
+        """Repeat one value per layer for each of its units."""
+        return np.repeat(list(by_layer), list(self.n_units.values()))
+
+    def describe(self) -> pd.DataFrame:
+        """Tabulate the layers, with their frame rates in Hz and their delays in seconds."""
+        rows = {
+            layer: (self.names[layer], n, self.sfreq / clock.hop, clock.first / self.sfreq)
+            for layer, n in self.n_units.items()
+            for clock in [self.clocks[layer]]
+        }
+        columns = ["name", "n_units", "frame_rate", "delay"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("layer")
 
     def stimulus_rms(self) -> float:
         """Give the level at which to play stimuli."""
         if np.isnan(self.rms):
-            raise ValueError("A torch module needs rms: the level of the sounds it was trained on.")
+            raise ValueError("This model needs rms: the level of the sounds it was trained on.")
         return self.rms
 
-    def weighted_sums(
-        self, pieces: Iterable[Sound], warmup: int, weights: Callable[[NDArray[Any]], NDArray[Any]]
-    ) -> NDArray[np.float64]:
-        """Play a sound, and sum each unit's rate times each row of ``weights(times)``.
-
-        The first `warmup` samples are left out. The result has shape (n_rows, n_units).
-        """
-        sums: dict[int, Any] = dict.fromkeys(self.n_units, np.float64(0))
-        span, basis = (0, 0), np.empty(0, np.float32)
-
-        def listen(block: Block) -> None:
-            nonlocal span, basis
-            start, stop = max(block.start, warmup), block.start + len(block.values)
-            if start >= stop:
-                return
-            if span != (start, stop):  # the layers of one chunk share it
-                span = start, stop
-                basis = weights(np.arange(start, stop) / self.sfreq).astype(np.float32)
-            steady = block._replace(values=block.values[start - stop :])
-            sums[block.layer] = sums[block.layer] + steady.weighted_sums(basis)
-
-        self.play(pieces, listen, after_silence=False, as_rates=True)
-        return np.hstack(list(sums.values()))
-
-    def activity_scale(self, activity: NDArray[np.float64]) -> NDArray[np.float64]:
+    def activity_scale(self, activity: Floats) -> Floats:
         """Give the activity that counts as 1: for a foreign layer, its mean over all stimuli."""
         if self.has_elu_rates:
             return np.ones(len(activity))
         means = pd.Series(activity.mean(axis=1)).groupby(self.layers).transform("mean")
         return means.replace(0, 1).to_numpy()
 
-    def prepare(self, X: Any) -> Any:
-        """Validate users' input. Each item of the result can be played; its last axis is time."""
-        return check_level(check_sounds(X), self.rms)
+    def weighted_means(
+        self, pieces: Iterable[Sound], warmup: int, weights: Callable[[Floats], Any] | None = None
+    ) -> tuple[Floats, Floats]:
+        """Average each unit's rate after `warmup`, times each row of ``weights(seconds)``.
 
+        Returns those means and the means of the weights alone, each of shape (n_rows, n_units).
+        """
+        sums: dict[int, Any] = {}
+        cached: tuple[Any, ...] = (None,)
 
-def choose_layers(layers: Any, n_layers: int, n_units: int) -> dict[int, int]:
-    """Validate layer numbers, and give `Subject.n_units` for a network of even width."""
-    available = range(1, n_layers + 1)
-    chosen = available if layers is None else np.atleast_1d(layers).tolist()
-    if not chosen or not all(layer in available for layer in chosen):
-        raise ValueError(f"layers must be numbers from 1 to {n_layers}; got {layers!r}.")
-    return {layer: n_units for layer in available if layer in chosen}
+        def listen(block: Block) -> None:
+            nonlocal cached
+            clock = self.clocks[block.layer]
+            n_early = max(0, int(np.ceil((warmup - clock.first) / clock.hop)) - block.start)
+            if n_early >= len(block.values):
+                return
+            block = Block(block.layer, block.start + n_early, block.values[n_early:])
+            key = clock.first + clock.hop * block.start, clock.hop, len(block.values)
+            if key != cached[0]:  # neighbouring layers often share their times
+                seconds = clock.samples(block) / self.sfreq
+                basis = np.ones((1, len(seconds))) if weights is None else weights(seconds)
+                cached = key, basis.astype(np.float32), basis.sum(axis=1)
+            part = np.c_[block.weighted_sums(cached[1]), cached[2], np.full(len(cached[2]), key[2])]
+            sums[block.layer] = sums.get(block.layer, 0) + part
+
+        self.play(pieces, listen, after_silence=False, as_rates=True)
+        if missing := [self.names[layer] for layer in self.n_units if layer not in sums]:
+            raise ValueError(f"The stimulus is shorter than a frame of {missing}. Raise duration.")
+        means = [sums[layer] / sums[layer][:, -1:] for layer in self.n_units]
+        own = np.repeat(np.transpose([m[:, -2] for m in means]), [*self.n_units.values()], axis=1)
+        return np.hstack([m[:, :-2] for m in means]), own
+
+    def window_means(self, sound: Sound, edges: NDArray[Any], as_rates: bool = True) -> Floats:
+        """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame."""
+        sums = {layer: np.zeros((len(edges) - 1, n + 1)) for layer, n in self.n_units.items()}
+
+        def listen(block: Block) -> None:
+            rows = np.searchsorted(self.clocks[block.layer].samples(block), edges)
+            values, total = block.numpy(), sums[block.layer]
+            for window in np.flatnonzero(np.diff(rows)):
+                total[window, :-1] += values[rows[window] : rows[window + 1]].sum(
+                    axis=0, dtype=float
+                )
+            total[:, -1] += np.diff(rows)
+
+        self.play([sound], listen, after_silence=True, as_rates=as_rates)
+        return np.vstack(
+            [(s[:, :-1] / np.where(s[:, -1:], s[:, -1:], np.nan)).T for s in sums.values()]
+        )
+
+    def values_at(self, sound: Sound, samples: NDArray[Any]) -> NDArray[np.float32]:
+        """Give each unit's latest activation at rising `samples`: (n_units, n_samples)."""
+        held = {layer: np.zeros((len(samples), n), np.float32) for layer, n in self.n_units.items()}
+
+        def listen(block: Block) -> None:
+            rows = np.searchsorted(self.clocks[block.layer].samples(block), samples, "right") - 1
+            start = np.searchsorted(rows, 0) if block.start else 0
+            held[block.layer][start:] = block.numpy()[np.maximum(rows[start:], 0)]
+
+        self.play([sound], listen, after_silence=True, as_rates=False)
+        return np.hstack(list(held.values())).T
+
+    def pooled(self, sound: Sound, pooling: str) -> Floats:
+        """Give each unit's "mean" or "max" activation over a sound, shape (n_units,)."""
+        parts: dict[int, Any] = {layer: [] for layer in self.n_units}
+
+        def listen(block: Block) -> None:
+            n = len(block.values)
+            if pooling == "max":
+                parts[block.layer].append((block.numpy().max(axis=0), n))
+            else:
+                parts[block.layer].append((block.weighted_sums(np.full(n, 1 / n, np.float32)), n))
+
+        self.play([sound], listen, after_silence=True, as_rates=False)
+        pairs = [zip(*part, strict=True) for part in parts.values()]
+        if pooling == "max":
+            return np.concatenate([np.max(values, axis=0) for values, _ in pairs])
+        return np.concatenate([np.average(values, axis=0, weights=n) for values, n in pairs])
+
+    def traces(self, sound: Sound, keep: NDArray[np.bool_], as_rates: bool) -> tuple[Floats, Any]:
+        """Give samples (n_times,) and the marked units' responses (n_kept, n_times).
+
+        The times are those of the kept layer with the most frames; others hold their last value.
+        """
+        kept = {layer: keep[self.layers == layer] for layer in np.unique(self.layers[keep])}
+        blocks: dict[int, Any] = {layer: [] for layer in kept}
+
+        def listen(block: Block) -> None:
+            if block.layer in kept:
+                samples = self.clocks[block.layer].samples(block)
+                blocks[block.layer].append((samples, block.numpy()[:, kept[block.layer]]))
+
+        self.play([sound], listen, after_silence=True, as_rates=as_rates)
+        layers = [list(map(np.concatenate, zip(*part, strict=True))) for part in blocks.values()]
+        finest = max((samples for samples, _ in layers), key=len)
+        held = [v[np.maximum(np.searchsorted(s, finest, "right") - 1, 0)].T for s, v in layers]
+        return finest, np.vstack(held)
+
+    def _use_layers(self, layers: Any, n_layers: int, n_units: int, clock: Clock) -> None:
+        """Choose among the numbered layers of a network of even width."""
+        available = range(1, n_layers + 1)
+        chosen = available if layers is None else np.atleast_1d(layers).tolist()
+        if not chosen or not all(layer in available for layer in chosen):
+            raise ValueError(f"layers must be numbers from 1 to {n_layers}; got {layers!r}.")
+        self.n_units = {layer: n_units for layer in available if layer in chosen}
+        self.clocks = dict.fromkeys(self.n_units, clock)
+        self.names = {layer: f"layer {layer}" for layer in self.n_units}

@@ -1,11 +1,12 @@
-"""Prepare our own models, alone or in a Pipeline, for recording."""
+"""Prepare any model for recording. Our own, alone or in a Pipeline, are streamed."""
 
 import copy
+import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -15,35 +16,48 @@ from skneuro._validation import Sound, check_positive, check_sounds
 from skneuro.models._controls import Control
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_classifier import DilatedConvClassifier
+from skneuro.models._dilated_inference import check_level
 from skneuro.models._dilated_stream import Block, DilatedStream
 from skneuro.models._recurrent_regressor import RecurrentRegressor
-from skneuro.probes._module_subject import ModuleSubject
-from skneuro.probes._subject import Listener, Subject, choose_layers
+from skneuro.probes._foreign_model import ForeignModel
+from skneuro.probes._foreign_subject import ForeignSubject
+from skneuro.probes._subject import UNKNOWN_MEMORY, Clock, Listener, Subject
+
+OURS = DilatedConvClassifier | RecurrentRegressor
 
 
 def make_subject(model: Any, layers: Any, sfreq: Any, rms: Any, device: Any) -> Subject:
-    """Prepare a fitted model, a Pipeline that ends in one, or a torch module for recording."""
+    """Prepare a fitted model, a torch module or a function, or a Pipeline that ends in one."""
     resolve_device(device)
     front_end, net = unwrap(model)
-    if isinstance(net, torch.nn.Module):
-        return ModuleSubject(net, layers, sfreq, rms, device)
-    net.check_is_fitted()
-    subject: Subject
-    if isinstance(net, RecurrentRegressor):
-        subject = RecurrentSubject(front_end, net, layers, device)
-    else:
-        subject = _DilatedSubject(front_end, net, layers, rms, device)
-    if sfreq not in (None, subject.sfreq):
+    front_end = copy.deepcopy(front_end)
+    own = next((step.sfreq for step in front_end if hasattr(step, "sfreq")), None)
+    if isinstance(net, OURS):
+        net.check_is_fitted()
+        own = own or getattr(net, "sfreq_", None)
+    if None not in (sfreq, own) and sfreq != own:
         raise ValueError(
-            f"sfreq={sfreq!r}, but the model was trained at {subject.sfreq:g} Hz. Leave sfreq "
-            "unset, and resample sounds to the model's rate."
+            f"sfreq={sfreq!r}, but the model was trained at {own:g} Hz. Leave sfreq unset, and "
+            "resample sounds to the model's rate."
         )
-    return subject
+    if isinstance(net, RecurrentRegressor):
+        return RecurrentSubject(front_end, net, layers, rms, device)
+    if isinstance(net, DilatedConvClassifier):
+        return _DilatedSubject(front_end, net, layers, rms, device)
+    if front_end:
+        if isinstance(net, ForeignModel):
+            raise ValueError("Give a ForeignModel its front_end, in place of a Pipeline.")
+        rate = next((step.out_sfreq for step in front_end if hasattr(step, "out_sfreq")), None)
+        net = ForeignModel(
+            net, partial(_transformed, front_end), frame_rate=_if_fractional(own, rate)
+        )
+    spec = net if isinstance(net, ForeignModel) else ForeignModel(net)
+    return ForeignSubject(spec, layers, own or sfreq, rms, device)
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """Split a model into the transformers in front of its network, and that network."""
-    if isinstance(model, DilatedConvClassifier | RecurrentRegressor | torch.nn.Module):
+    if isinstance(model, OURS | ForeignModel):
         return [], model
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
@@ -55,10 +69,24 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
         return steps + front_end, net
     if hasattr(model, "estimator") and hasattr(model, "refit"):  # a search
         return unwrap(getattr(model, "best_estimator_", model.estimator))
+    if callable(model) and not isinstance(model, type):
+        return [], model
     raise TypeError(
-        "model must be one of ours, a Pipeline that ends in one, or a torch.nn.Module; "
+        "model must be one of ours, a torch.nn.Module, a function, or a Pipeline that ends in one; "
         f"got {type(model).__name__}."
     )
+
+
+def _transformed(steps: list[Any], sound: Sound) -> Any:
+    batch = sound[None]
+    for step in steps:
+        batch = step.transform(batch)
+    return batch
+
+
+def _if_fractional(sfreq: float | None, rate: float | None) -> float | None:
+    """Give an encoder's rate only where the survey could not find it."""
+    return rate if sfreq and rate and sfreq % rate else None
 
 
 class _DilatedSubject(Subject):
@@ -67,10 +95,9 @@ class _DilatedSubject(Subject):
     def __init__(
         self, front_end: list[Any], net: DilatedConvClassifier, layers: Any, rms: Any, device: Any
     ) -> None:
-        self.front_end, self.device = copy.deepcopy(front_end), device
+        self.front_end, self.device, self.sfreq = front_end, device, net.sfreq_
         self.module = copy.deepcopy(net.module_).cpu()
-        self.n_units = choose_layers(layers, len(self.module.layers), self.module.n_units)
-        self.sfreq = net.sfreq_
+        self._use_layers(layers, len(self.module.layers), self.module.n_units, Clock())
         self.n_unheard = self.warmup = self.module.receptive_field - 1
         self.rms = net.rms_ if rms is None else check_positive("rms", rms)
         if front_end and rms is None:  # the level that reaches the network must be its own
@@ -78,15 +105,16 @@ class _DilatedSubject(Subject):
             self.rms *= self.rms / stimuli.rms(self._through_front_end([noise.astype("float32")]))
         self._stream: DilatedStream | None = None
 
+    def prepare(self, X: Any) -> Any:
+        return check_level(check_sounds(X), self.rms)
+
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
         if self._stream is None:
             self._stream = DilatedStream(self.module, resolve_device(self.device))
-        if self.front_end:
-            pieces = [self._through_front_end(pieces)]
         self._stream.run(
-            pieces,
+            [self._through_front_end(pieces)] if self.front_end else pieces,
             lambda block: listen(block) if block.layer in self.n_units else None,
             after_silence=after_silence,
             n_layers=max(self.n_units),
@@ -95,10 +123,7 @@ class _DilatedSubject(Subject):
 
     def _through_front_end(self, pieces: Iterable[Sound]) -> Sound:
         sound = np.concatenate(list(pieces))
-        batch = sound[None]
-        for step in self.front_end:
-            batch = step.transform(batch)
-        (result,) = check_sounds(batch)
+        (result,) = check_sounds(_transformed(self.front_end, sound))
         if len(result) != len(sound):
             raise ValueError(
                 f"The Pipeline turns {len(sound)} samples into {len(result)}, which changes the "
@@ -111,48 +136,42 @@ class _DilatedSubject(Subject):
 
 
 class RecurrentSubject(Subject):
-    """A `RecurrentRegressor`. It is played what `prepare` gives: the output of its encoder."""
-
-    has_elu_rates = False
-    n_unheard = warmup = 0
-    rms = float("nan")
+    """A `RecurrentRegressor`. Without an encoder in front, it can only be played features."""
 
     def __init__(
-        self, front_end: list[Any], net: RecurrentRegressor, layers: Any, device: Any
+        self, front_end: list[Any], net: RecurrentRegressor, layers: Any, rms: Any, device: Any
     ) -> None:
-        self.front_end, self.net = copy.deepcopy(front_end), copy.deepcopy(net)
-        self.net.set_params(device=device)
-        self.n_units = choose_layers(layers, len(net.module_.layers), net.module_.n_units)
-        self.encoder = next((step for step in self.front_end if hasattr(step, "out_sfreq")), None)
-        self.sfreq = getattr(self.encoder, "sfreq", float("nan"))
-
-    @property
-    def frame_rate(self) -> float:
-        """The encoder's output rate."""
-        if self.encoder is None:
-            raise ValueError(
-                "To be played sounds, a RecurrentRegressor needs its encoder. Pass the fitted "
-                "Pipeline of both."
-            )
-        return self.encoder.out_sfreq
-
-    def stimulus_rms(self) -> float:
-        """Refuse the probes that analyse a response sample by sample."""
-        raise TypeError(
-            "This probe needs a model that runs at the sound's own rate, and a RecurrentRegressor "
-            "runs at its encoder's. Use LatencyProbe, UnitRecorder or sweep_tones."
-        )
+        self.front_end, self.net = front_end, copy.deepcopy(net).set_params(device=device)
+        encoder = next((step for step in front_end if hasattr(step, "out_sfreq")), None)
+        self.sfreq = math.nan if encoder is None else encoder.sfreq
+        clock = Clock(0, 1 if encoder is None else encoder.sfreq / encoder.out_sfreq)
+        self._use_layers(layers, len(net.module_.layers), net.module_.n_units, clock)
+        self.rms = math.nan if rms is None else check_positive("rms", rms)
+        self.n_unheard, self.warmup = 0, round(UNKNOWN_MEMORY * getattr(encoder, "sfreq", 0))
 
     def prepare(self, X: Any) -> Any:
-        """Encode the sounds."""
-        for step in self.front_end:
-            X = step.transform(X)
-        return [self.net._check_input([features])[0] for features in X]
+        """Validate sounds, or features if there is no encoder."""
+        return self.net._check_input(X) if math.isnan(self.sfreq) else check_sounds(X)
+
+    def encode(self, sounds: Iterable[Any]) -> Any:
+        """Give the network's input."""
+        return np.concatenate([_transformed(self.front_end, sound) for sound in sounds])
 
     def play(
-        self, pieces: Iterable[Any], listen: Listener, *, after_silence: bool, as_rates: bool
+        self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
-        """Run one encoded sound."""
-        activations = self.net.activations(list(pieces))[0]
+        """Run one sound. The rates of signed cells are half-wave rectified."""
+        (activations,) = self.net.activations(self.encode([np.concatenate(list(pieces))]))
         for layer in self.n_units:
-            listen(Block(layer, 0, activations[layer - 1].T))
+            values = activations[layer - 1].T
+            listen(Block(layer, 0, np.maximum(values, 0) if as_rates else values))
+
+
+def require_sound_input(subject: Subject) -> Subject:
+    """Refuse a subject that cannot be played sounds."""
+    if math.isnan(subject.sfreq):
+        raise ValueError(
+            "To be played sounds, a RecurrentRegressor needs its encoder. Pass the fitted Pipeline "
+            "of both."
+        )
+    return subject

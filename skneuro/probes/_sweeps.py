@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from skneuro import viz
 from skneuro._validation import check_choice
-from skneuro.probes._subjects import RecurrentSubject, make_subject
+from skneuro.probes._subjects import RecurrentSubject, make_subject, require_sound_input
 from skneuro.stimuli import Stimulus
 
 if TYPE_CHECKING:
@@ -99,13 +99,10 @@ def sweep_tones(
     sweep : ToneSweep
     """
     check_choice("parameter", parameter, _UNITS)
-    subject = make_subject(model, None, None, None, "auto")
+    subject = require_sound_input(make_subject(model, None, None, None, "auto"))
     if not isinstance(subject, RecurrentSubject):
         raise TypeError("model must be a Pipeline of an encoder and a RecurrentRegressor.")
-    frame_rate, tone = (
-        subject.frame_rate,
-        {"duration": duration, "frequency": frequency, "level": level},
-    )
+    tone = {"duration": duration, "frequency": frequency, "level": level}
     steps = np.arange(1, 6)
     usual = {"duration": duration * steps, "frequency": frequency * (steps + 1) / 4}
     swept = np.array(
@@ -118,6 +115,6 @@ def sweep_tones(
         sounds.append(
             Stimulus.from_tones(tones, sfreq=subject.sfreq, tmin=tmin, tmax=tmax).waveform
         )
-    responses = subject.net.predict(subject.prepare(sounds))
-    times = np.round(tmin + np.arange(responses.shape[-1]) / frame_rate, 12)
+    responses = subject.net.predict(subject.encode(sounds))
+    times = np.round(tmin + np.arange(responses.shape[-1]) * subject.hops[0] / subject.sfreq, 12)
     return ToneSweep(parameter, swept, responses.reshape(len(swept), -1, len(times)), times, tone)

@@ -157,6 +157,71 @@ def am_tone(
     return set_rms(envelope * carrier, rms)
 
 
+def ripple(
+    rate: float,
+    scale: float,
+    duration: float,
+    *,
+    sfreq: float,
+    band: tuple[float, float] | None = None,
+    depth: float = 0.9,
+    rms: float = 0.1,
+    random_state: RandomState = None,
+) -> Waveform:
+    """Make a moving ripple: tones with the envelope ``1 + depth * sin(2 pi (rate t + scale x))``.
+
+    ``x`` is in octaves above the lowest tone. There are 20 tones per octave, in random phases.
+
+    Parameters
+    ----------
+    rate : float
+        In Hz. A positive rate moves down in frequency.
+    scale : float
+        In cycles per octave, below 10.
+    duration : float
+        In seconds.
+    sfreq : float
+        Sampling rate in Hz.
+    band : (float, float) or None, default=None
+        The lowest and highest tone in Hz. None means the five octaves below ``0.45 * sfreq``.
+    depth : float, default=0.9
+    rms : float, default=0.1
+        The long-term RMS.
+    random_state : int, Generator or None, default=None
+
+    Returns
+    -------
+    sound : array of shape (n_times,)
+    """
+    times = _times(duration, sfreq)
+    low, high = (0.45 * sfreq / 32, 0.45 * sfreq) if band is None else band
+    check_below_nyquist("band + rate", high + abs(check_number("rate", rate)), sfreq)
+    octaves = (
+        np.arange(
+            int(
+                20 * np.log2(check_number("band[1]", high, check_positive("band[0]", low)) / low)
+                + 1e-9
+            )
+            + 1
+        )
+        / 20
+    )
+    phases = np.random.default_rng(random_state).uniform(0, 2 * np.pi, len(octaves))
+    across = 2 * np.pi * check_number("scale", scale, 0, 9.99) * octaves
+    # sin(a + b) = sin a cos b + cos a sin b, so three fixed mixtures of the tones are enough.
+    mixtures = np.stack([np.ones_like(across), np.cos(across), np.sin(across)])
+    # Likewise each block of time is the first one, advanced in phase.
+    speeds, block = 2 * np.pi * low * 2**octaves, times[:256]
+    starts = np.exp(1j * (phases + speeds * times[:: len(block), None]))
+    sums = ((mixtures[:, None] * starts) @ np.exp(1j * speeds[:, None] * block)).imag
+    steady, cosine, sine = sums.reshape(3, -1)[:, : len(times)]
+    along = 2 * np.pi * rate * times
+    sound = steady + check_number("depth", depth, 0, 1) * (
+        np.sin(along) * cosine + np.cos(along) * sine
+    )
+    return sound * check_positive("rms", rms) / np.sqrt(len(octaves) * (1 + depth**2 / 2) / 2)
+
+
 def click_train(
     rate: float,
     duration: float,

@@ -13,7 +13,7 @@ from ._hidden_units import (
     plot_components,
     plot_seed_scores,
 )
-from ._matrices import plot_confusion, plot_similarity
+from ._matrices import plot_confusion, plot_matrices, plot_similarity
 from ._populations import (
     plot_frequencies_by_layer,
     plot_frequency_histograms,
@@ -41,6 +41,7 @@ __all__ = [
     "plot_frequencies_by_layer",
     "plot_frequency_histograms",
     "plot_lines",
+    "plot_matrices",
     "plot_response_area",
     "plot_seed_scores",
     "plot_similarity",

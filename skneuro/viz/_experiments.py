@@ -30,14 +30,20 @@ def plot_lines(
         Colour the columns from dark to light, in place of distinct hues.
     ax : Axes or None, default=None
     """
-    figure, ((ax,),) = panels(ax, 1, 1, (5.4, 3.6))
+    figure, ((ax,),) = panels(ax, 1, 1, (6.6, 3.8))
     shades = mpl.colormaps["viridis"](np.linspace(0, 0.85, table.shape[1]))
     styles = zip(cycle(shades if ordered else PALETTE), cycle(_MARKERS), strict=False)
-    for (name, column), (color, marker) in zip(table.items(), styles, strict=False):
-        ax.plot(column.to_numpy(), color=color, marker=marker, label=literal(name))
+    for (title, column), (color, marker) in zip(table.items(), styles, strict=False):
+        ax.plot(column.to_numpy(), color=color, marker=marker, label=literal(title))
     name_ticks(ax.xaxis, table.index)
-    ax.set(xlabel=str(table.index.name or "").capitalize(), ylabel=ylabel)
-    ax.legend(title=table.columns.name, frameon=False, fontsize="small")
+    ax.set(xlabel=(name := str(table.index.name or ""))[:1].upper() + name[1:], ylabel=ylabel)
+    ax.legend(
+        title=table.columns.name,
+        frameon=False,
+        fontsize="small",
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+    )
     return figure
 
 

@@ -25,24 +25,42 @@ def plot_similarity(
         Divide each region by its highest value.
     ax : Axes or None, default=None
     """
-    n_columns = min(2, len(matrices))
-    n_rows = -(-len(matrices) // n_columns)
+    label = "Similarity over the region's best" if normalize else "Similarity"
+    tables = {
+        title: (m.div(m.max(axis=1).replace(0, 1), axis=0) if normalize else m).rename_axis(
+            index="Region", columns="Layer"
+        )
+        for title, m in matrices.items()
+    }
+    return plot_matrices(tables, label, ax=ax)
+
+
+def plot_matrices(
+    tables: Mapping[str, pd.DataFrame], label: str, *, ax: Axes | None = None
+) -> Figure:
+    """Draw tables of values from 0 to 1 on one colour scale, with their first row at the bottom.
+
+    Parameters
+    ----------
+    tables : mapping of title to DataFrame
+        The names of its two indices label the axes.
+    label : str
+        For the colour bar.
+    ax : Axes or None, default=None
+    """
+    n_columns = min(2, len(tables))
+    n_rows = -(-len(tables) // n_columns)
     size = (1.2 + 4.2 * n_columns, 0.6 + 2.9 * n_rows)
     figure, axes = panels(ax, n_rows, n_columns, size, sharey=True)
-    for panel, (title, matrix) in zip(axes.flat, matrices.items(), strict=False):
-        values = matrix.to_numpy()
-        if normalize:
-            peaks = values.max(axis=1, keepdims=True)
-            values = values / np.where(peaks > 0, peaks, 1)
-        image = panel.imshow(values, origin="lower", aspect="auto", vmin=0, vmax=1)
-        name_ticks(panel.xaxis, matrix.columns)
-        name_ticks(panel.yaxis, matrix.index)
-        panel.set(title=literal(title), xlabel="Layer")
+    for panel, (title, table) in zip(axes.flat, tables.items(), strict=False):
+        image = panel.imshow(table, origin="lower", aspect="auto", vmin=0, vmax=1)
+        name_ticks(panel.xaxis, table.columns, fontsize=min(10, 150 / table.shape[1]))
+        name_ticks(panel.yaxis, table.index)
+        panel.set(title=literal(title), xlabel=table.columns.name)
     for panel in axes[:, 0]:
-        panel.set_ylabel("Region")
-    for panel in axes.flat[len(matrices) :]:
+        panel.set_ylabel(table.index.name)
+    for panel in axes.flat[len(tables) :]:
         panel.set_visible(False)
-    label = "Similarity over the region's best" if normalize else "Similarity"
     figure.colorbar(image, ax=axes, label=label)
     return figure
 

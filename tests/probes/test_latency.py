@@ -176,7 +176,7 @@ def test_bad_input_is_named(erp, oddball):
             LatencyProbe(model, conditions).fit()
     with pytest.raises(TypeError, match="Stimulus"):
         LatencyProbe(erp, {"S": np.zeros(9)}).fit()
-    with pytest.raises(TypeError, match="sound's own rate"):
+    with pytest.raises(ValueError, match="needs rms"):
         ModulationProbe(erp).fit()
     with pytest.raises(ValueError, match="Nyquist"):
         sweep_tones(erp, "frequency", [60_000])

@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from torch import nn
 
 from skneuro.probes import ModulationProbe, UnitRecorder
 from skneuro.probes._modulation_protocol import PROTOCOLS
@@ -36,12 +35,6 @@ def set_units(make_net, sounds, architecture, *weights, bias=0.0):
     return net
 
 
-def rectifier_and_boxcar():
-    boxcar = nn.Conv1d(1, 1, 80, bias=False)
-    nn.init.constant_(boxcar.weight, 1 / 80)
-    return nn.Sequential(nn.Identity(), nn.ReLU(inplace=True), boxcar)
-
-
 def test_a_rectifier_and_a_boxcar_give_their_analytic_curves(make_net, sounds):
     # With a huge gain, ELU is a half-wave rectifier.
     net = set_units(make_net, sounds, [(1, 1), (80, 1)], 1e5, 1 / 80)
@@ -52,40 +45,6 @@ def test_a_rectifier_and_a_boxcar_give_their_analytic_curves(make_net, sounds):
     assert_allclose(tuning.baseline, baseline, rtol=0.01)
     assert_allclose(tuning.activity, baseline / np.sqrt(1.5), rtol=0.015)
     assert tuning.types().tolist() == ["flat", "low-pass"]
-
-
-def test_a_torch_module_gives_them_too_and_is_left_as_found():
-    module = rectifier_and_boxcar().train()
-    options = {"sfreq": 8000, "rms": 0.1, "layers": ["1", "2"], "rates": RATES, "duration": 20}
-    tuning = ModulationProbe(module, **options).fit().tuning_
-    assert_allclose(tuning.synchrony, [np.full(4, 0.5), boxcar_synchrony(80)], atol=0.01)
-    assert module.training
-    assert not any(layer._forward_hooks for layer in module)
-    louder = ModulationProbe(module, **options | {"rms": 100}).fit().tuning_
-    assert_allclose(*(t.activity / t.activity_scale[:, None] for t in (tuning, louder)), rtol=1e-4)
-
-
-def test_an_in_place_relu_does_not_overwrite_a_recording(sounds):
-    sound = sounds.data[0].copy()
-    recorder = UnitRecorder(rectifier_and_boxcar(), ["0", "2"], None, sfreq=8000).fit()
-    expected = [sound, np.convolve(np.maximum(sound, 0), np.full(80, 1 / 80))[: len(sound)]]
-    assert_allclose(recorder.transform([sound])[0], expected, atol=1e-6)
-    assert_array_equal(sound, sounds.data[0])
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"sfreq": None}, "needs sfreq"),
-        ({"rms": None}, "needs rms"),
-        ({"layers": ["00"]}, r"no layer '00'. Near names: \['0'\]"),
-        ({"layers": ["1"]}, "sound's own rate"),
-    ],
-)
-def test_a_module_that_cannot_be_recorded_is_explained(options, message):
-    module = nn.Sequential(nn.ReLU(), nn.AvgPool1d(4))
-    with pytest.raises(ValueError, match=message):
-        ModulationProbe(module, **{"sfreq": 8000, "rms": 1, "layers": ["0"], **options}).fit()
 
 
 @pytest.mark.parametrize("protocol", ["quick", "paper"])

@@ -1,0 +1,216 @@
+"""Measure each layer's behavioural threshold for amplitude modulation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import least_squares
+from scipy.special import expit, logit
+from sklearn.linear_model import RidgeCV
+
+from skneuro import stimuli, viz
+from skneuro._validation import RandomState, check_below_nyquist, check_count, check_positive
+from skneuro.probes._base import BaseProbe
+from skneuro.probes._modulation_tuning import check_rates
+from skneuro.probes._subject import Floats, Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_CORRECT = 0.707  # where a two-down, one-up staircase settles
+_N_FOLDS = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DetectionTuning:
+    """Psychometric functions of an observer who listens to one layer.
+
+    Attributes
+    ----------
+    rates : array of shape (n_rates,)
+        In Hz.
+    depths : array of shape (n_depths,)
+        In dB, ``20 log10(m)``.
+    correct : array of shape (n_layers, n_rates, n_depths)
+        The share of trials in which the modulated interval is picked.
+    layers : array of shape (n_layers,)
+    settings : mapping
+    """
+
+    rates: Floats
+    depths: Floats
+    correct: Floats
+    layers: NDArray[Any]
+    settings: Mapping[str, Any]
+
+    @cached_property
+    def thresholds(self) -> pd.DataFrame:
+        """The depth in dB at 70.7% correct, layers by rates; NaN outside the depths played."""
+        chance = 1 / self.settings["n_intervals"]
+        values = np.apply_along_axis(_threshold, 2, self.correct, self.depths, chance)
+        return pd.DataFrame(
+            values, pd.Index(self.layers, name="layer"), pd.Index(self.rates, name="rate")
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the thresholds, one row per layer and rate."""
+        return pd.DataFrame({"threshold": self.thresholds.stack()}).reset_index()
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw each layer's threshold against the rate. People reach about -25 dB below 50 Hz."""
+        table = self.thresholds.T.rename(index="{:g}".format).rename_axis(
+            index="rate (Hz)", columns="Layer"
+        )
+        return viz.plot_lines(table, "Threshold depth (dB)", ordered=True, ax=ax)
+
+    def __repr__(self) -> str:
+        lowest = self.thresholds.min().min()
+        return f"<DetectionTuning | {len(self.layers)} layers; lowest threshold {lowest:.1f} dB>"
+
+
+class DetectionProbe(BaseProbe):
+    """Find the modulation depth at which a linear observer of each layer can hear it.
+
+    The observer is a cross-validated ridge classifier on the units' time-averaged rates. It picks
+    the modulated one of several intervals of noise, all of equal RMS.
+
+    Parameters
+    ----------
+    model : as in `ModulationProbe`
+    rates : array, default=(4, 16, 64, 256)
+        In Hz, rising. A time average is not limited by a layer's frame rate.
+    depths : array, default=(-30, -24, -18, -12, -6, 0)
+        In dB, rising, up to 0.
+    n_intervals : int, default=2
+    n_trials : int, default=32
+        Fresh noises per rate and depth.
+    duration : float, default=0.5
+        Seconds analysed, after the warm-up.
+    layers, select, sfreq, rms, random_state, n_jobs, device, verbose
+        As in `ModulationProbe`. For `select`, a unit's "threshold" is its layer's lowest.
+
+    Attributes
+    ----------
+    tuning_ : DetectionTuning
+    """
+
+    _columns = ("layer", "unit", "threshold")
+
+    def __init__(
+        self,
+        model: Any,
+        rates: ArrayLike = (4, 16, 64, 256),
+        depths: ArrayLike = (-30, -24, -18, -12, -6, 0),
+        *,
+        n_intervals: int = 2,
+        n_trials: int = 32,
+        duration: float = 0.5,
+        layers: Any = None,
+        select: Any = None,
+        sfreq: float | None = None,
+        rms: float | None = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = None,
+        device: Any = "auto",
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
+        self.rates = rates
+        self.depths = depths
+        self.n_intervals = n_intervals
+        self.n_trials = n_trials
+        self.duration = duration
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_params(self, sfreq: float | None) -> None:
+        depths = np.array(self.depths, dtype=float)
+        if depths.ndim != 1 or len(depths) < 2 or not (np.diff(depths) > 0).all() or depths[-1] > 0:
+            raise ValueError(
+                f"depths must be at least 2 rising values in dB, up to 0; got {depths}."
+            )
+        check_count("n_intervals", self.n_intervals, minimum=2)
+        check_count("n_trials", self.n_trials, minimum=2 * _N_FOLDS)
+        check_positive("duration", self.duration)
+        check_below_nyquist("rates", check_rates(self.rates), sfreq or np.inf)
+
+    def _measure(self, subject: Subject) -> pd.DataFrame:
+        rates, depths = check_rates(self.rates), np.array(self.depths, dtype=float)
+        seed = int(np.random.default_rng(self.random_state).integers(2**63))
+        cells = [(rates[0], 0.0), *((rate, 10 ** (db / 20)) for rate in rates for db in depths)]
+        trials = [
+            (_listen, (*cell, self.n_trials, self.duration, [seed, i]))
+            for i, cell in enumerate(cells)
+        ]
+        results = iter(self._run_trials(subject, trials, self.verbose))
+        standards, layers = next(results), np.array(list(subject.n_units))
+        masks = [subject.layers == layer for layer in layers]
+        correct = [
+            [_share_correct(targets[:, m], standards[:, m], self.n_intervals) for m in masks]
+            for targets in results
+        ]
+        self.tuning_ = DetectionTuning(
+            rates,
+            depths,
+            np.transpose(correct).reshape(len(layers), len(rates), len(depths)),
+            layers,
+            {
+                key: getattr(self, key)
+                for key in ("n_intervals", "n_trials", "duration", "random_state")
+            },
+        )
+        lowest = subject.per_unit(self.tuning_.thresholds.min(axis=1))
+        return pd.DataFrame({"layer": subject.layers, "unit": subject.units, "threshold": lowest})
+
+
+def _listen(
+    subject: Subject, rate: float, depth: float, n_trials: int, duration: float, seed: Any
+) -> Floats:
+    """Give the units' mean rates, shape (n_trials, n_units)."""
+    rng, rows = np.random.default_rng(seed), []
+    times = np.arange(subject.warmup + round(duration * subject.sfreq)) / subject.sfreq
+    for _ in range(n_trials):
+        # With a random phase and the RMS set over the analysed part, level is no cue.
+        sound = stimuli.am_envelope(
+            rate, times + rng.random() / rate, depth=depth
+        ) * rng.standard_normal(len(times))
+        sound *= subject.stimulus_rms() / stimuli.rms(sound[subject.warmup :])
+        rows.append(subject.weighted_means([sound.astype(np.float32)], subject.warmup)[0][0])
+    return np.array(rows)
+
+
+def _share_correct(targets: Floats, standards: Floats, n_intervals: int) -> float:
+    """Average over every way to pair a held-out target with held-out standards."""
+    X, y = np.vstack([targets, standards]), np.repeat([1.0, -1.0], len(targets))
+    folds, shares = np.tile(np.arange(len(targets)) % _N_FOLDS, 2), []
+    for test in folds == np.arange(_N_FOLDS)[:, None]:
+        mean, spread = X[~test].mean(axis=0), X[~test].std(axis=0)
+        Z = (X - mean) / np.where(spread > 1e-6 * np.abs(mean), spread, np.inf)  # else rounding
+        scores = RidgeCV(np.geomspace(0.1, 1e4, 6)).fit(Z[~test], y[~test]).predict(Z[test])
+        target, standard = scores[y[test] > 0, None], scores[y[test] < 0]
+        below, up_to = (target > standard).mean(axis=1), (target >= standard).mean(axis=1)
+        # The chance of beating n - 1 standards, with ties broken at random.
+        wins = [below**k * up_to ** (n_intervals - 1 - k) for k in range(n_intervals)]
+        shares.append(np.mean(wins))
+    return float(np.mean(shares))
+
+
+def _threshold(correct: Floats, depths: Floats, chance: float) -> float:
+    """Fit a logistic curve that rises from chance to 1."""
+    if correct.max() < _CORRECT:
+        return np.nan
+    start = [depths[np.argmax(correct >= _CORRECT)], 2.0]
+    middle, width = least_squares(
+        lambda p: chance + (1 - chance) * expit((depths - p[0]) / p[1]) - correct,
+        start,
+        bounds=([-np.inf, 0.5], [np.inf, 50]),
+    ).x
+    depth = middle + width * logit((_CORRECT - chance) / (1 - chance))
+    return depth if depths[0] <= depth <= depths[-1] else np.nan

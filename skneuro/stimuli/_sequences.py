@@ -1,0 +1,194 @@
+"""Tone sequences for mismatch experiments, with MNE-style events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro._validation import RandomState, Sound, check_count, check_number, check_positive
+from skneuro.stimuli._waveforms import tone
+
+_MIN_STANDARDS = 3  # before each deviant
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ToneSequence:
+    """A train of tones.
+
+    Attributes
+    ----------
+    waveform : array of shape (n_times,)
+    sfreq : float
+    events : integer array of shape (n_tones, 3)
+        Onset sample, 0 and code, as in MNE.
+    event_id : mapping of name to code
+    frequencies : array of shape (n_tones,)
+        In Hz.
+    """
+
+    waveform: Sound
+    sfreq: float
+    events: NDArray[np.int64]
+    event_id: Mapping[str, int]
+    frequencies: NDArray[np.float64]
+
+    @property
+    def names(self) -> NDArray[np.str_]:
+        """Each tone's event name."""
+        return np.array(list(self.event_id))[self.events[:, 2] - 1]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{np.sum(self.names == name)} {name}" for name in self.event_id)
+        return f"<ToneSequence | {len(self.waveform) / self.sfreq:g} s: {counts}>"
+
+
+def tone_sequence(
+    frequencies: Any,
+    names: Any,
+    *,
+    sfreq: float,
+    duration: float = 0.05,
+    soa: float = 0.125,
+    amplitude: float = 0.1,
+    ramp: float = 0.005,
+) -> ToneSequence:
+    """Play tones at a steady pace. The other sequences pass their `**tones` on to this.
+
+    Parameters
+    ----------
+    frequencies, names : sequences of length n_tones
+        In Hz, where NaN is a rest with no event; and each tone's event name.
+    sfreq : float
+        Sampling rate in Hz.
+    duration, soa : float, default=0.05 and 0.125
+        Seconds that a tone lasts, and from one onset to the next.
+    amplitude, ramp : float, default=0.1 and 0.005
+        As in `tone`.
+
+    Returns
+    -------
+    sequence : ToneSequence
+    """
+    if check_positive("duration", duration) > check_positive("soa", soa):
+        raise ValueError(f"duration={duration:g} s is longer than soa={soa:g} s, so tones overlap.")
+    hertz, period = np.asarray(frequencies, dtype=np.float64), round(soa * sfreq)
+    slots, played = np.zeros((len(hertz), period), np.float32), np.flatnonzero(~np.isnan(hertz))
+    for frequency in np.unique(hertz[played]):
+        burst = tone(frequency, duration, sfreq=sfreq, amplitude=amplitude, ramp=ramp)
+        slots[hertz == frequency, : len(burst)] = burst
+    kinds, codes = np.unique(np.asarray(names)[played], return_inverse=True)
+    events = np.c_[played * period, 0 * played, codes + 1]
+    event_id = {str(kind): code for code, kind in enumerate(kinds, start=1)}
+    return ToneSequence(slots.ravel(), sfreq, events, event_id, hertz[played])
+
+
+def oddball_sequence(
+    standard: float,
+    deviant: float,
+    n_tones: int = 200,
+    p_deviant: float = 0.1,
+    *,
+    random_state: RandomState = None,
+    **tones: Any,
+) -> ToneSequence:
+    """Make a "standard" tone in Hz with a rare "deviant", each after at least three standards.
+
+    For a flip-flop pair, swap the two frequencies and keep the seed.
+    """
+    is_deviant = _rare(n_tones, p_deviant, np.random.default_rng(random_state))
+    names = np.where(is_deviant, "deviant", "standard")
+    return tone_sequence(np.where(is_deviant, deviant, standard), names, **tones)
+
+
+def many_standards_sequence(
+    frequencies: Sequence[float],
+    n_tones: int = 200,
+    *,
+    random_state: RandomState = None,
+    **tones: Any,
+) -> ToneSequence:
+    """Shuffle the frequencies block by block, with no immediate repeat. Events name their Hz."""
+    if len(set(frequencies)) != len(frequencies) or len(frequencies) < 2:
+        raise ValueError("frequencies must be at least 2 different values.")
+    rng, order = np.random.default_rng(random_state), [np.nan]
+    while len(order) <= check_count("n_tones", n_tones):
+        block = rng.permutation(frequencies).tolist()
+        order += block[::-1] if block[0] == order[-1] else block
+    return _named_by_frequency(order[1 : n_tones + 1], tones)
+
+
+def cascade_sequence(
+    frequencies: Sequence[float], n_tones: int = 200, **tones: Any
+) -> ToneSequence:
+    """Repeat the frequencies in the order given. Events name their Hz."""
+    return _named_by_frequency(np.resize(frequencies, check_count("n_tones", n_tones)), tones)
+
+
+def roving_sequence(
+    frequencies: Sequence[float],
+    n_trains: int = 30,
+    lengths: tuple[int, int] = (3, 8),
+    *,
+    random_state: RandomState = None,
+    **tones: Any,
+) -> ToneSequence:
+    """Make trains of one tone, of random length within `lengths`, each at a new frequency.
+
+    A train's first tone is a "deviant", its last a "standard", and the others "repeat". The very
+    first tone deviates from nothing, and is named "first".
+    """
+    rng = np.random.default_rng(random_state)
+    order = many_standards_sequence(
+        frequencies, check_count("n_trains", n_trains, 2), random_state=rng, **tones
+    )
+    sizes = rng.integers(
+        check_count("lengths[0]", lengths[0], 2), lengths[1], n_trains, endpoint=True
+    )
+    names = [name for size in sizes for name in ["deviant", *["repeat"] * (size - 2), "standard"]]
+    return tone_sequence(np.repeat(order.frequencies, sizes), ["first", *names[1:]], **tones)
+
+
+def local_global_sequence(
+    first: float,
+    second: float,
+    rule: str = "xxxxY",
+    n_groups: int = 25,
+    p_deviant: float = 0.2,
+    *,
+    random_state: RandomState = None,
+    **tones: Any,
+) -> ToneSequence:
+    """Make groups of five tones, two rests apart, that mostly follow `rule`.
+
+    In "xxxxY" the fifth tone is `second` and the others `first`; in "xxxxx" all are `first`. A rare
+    group follows the other pattern. Fifth tones are named as "local_deviant/global_standard", and
+    the rest "context".
+    """
+    if rule not in ("xxxxY", "xxxxx"):
+        raise ValueError(f"rule must be 'xxxxY' or 'xxxxx'; got {rule!r}.")
+    frequencies, names = [], []
+    for rare in _rare(n_groups, p_deviant, np.random.default_rng(random_state)):
+        differs, words = bool(rare) != (rule == "xxxxY"), ("standard", "deviant")
+        frequencies += [first] * 4 + [second if differs else first, np.nan, np.nan]
+        names += ["context"] * 4 + [f"local_{words[differs]}/global_{words[bool(rare)]}", "", ""]
+    return tone_sequence(frequencies, names, **tones)
+
+
+def _rare(n: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    n_rare = round(check_count("the sequence's length", n) * check_number("p_deviant", share, 0, 1))
+    n_free = n - _MIN_STANDARDS * n_rare
+    if not 1 <= n_rare <= n_free:
+        raise ValueError(
+            f"p_deviant={share:g} of {n} must give at least one deviant, with room for "
+            f"{_MIN_STANDARDS} standards before each."
+        )
+    places = np.sort(rng.choice(n_free, n_rare, replace=False)) + _MIN_STANDARDS * (
+        np.arange(n_rare) + 1
+    )
+    return np.isin(np.arange(n), places)
+
+
+def _named_by_frequency(frequencies: Any, tones: dict[str, Any]) -> ToneSequence:
+    return tone_sequence(frequencies, [f"{frequency:g}" for frequency in frequencies], **tones)

@@ -50,7 +50,7 @@ def protocols() -> None:
         for probe in (ModulationProbe(net), ModulationProbe(net, "paper", n_carriers=2, n_jobs=-1))
     )
     r = np.corrcoef(quick.matrix.to_numpy().ravel(), long.matrix.to_numpy().ravel())[0, 1]
-    print(f"matrices: r = {r:.3f}; cascade {quick.cascade:.3f} quick, {long.cascade:.3f} long")
+    print(f"matrices: r = {r:.4f}; cascade {quick.cascade:.3f} quick, {long.cascade:.3f} long")
 
 
 def scaling(audio: str) -> None:
@@ -62,13 +62,12 @@ def scaling(audio: str) -> None:
         small, large = best_times(*(partial(datasets.load_sounds, path) for path in (few, audio)))
     print(f"loading 40 sounds: {small:.2f} s; 400: {large:.2f} s ({large / small:.1f} times)")
     setup = (
-        "from skneuro import datasets, models; s = datasets.make_sounds(random_state=0)\n"
+        "from skneuro import datasets, models\ns = datasets.make_sounds(random_state=0)\n"
         "def fit(n): models.DilatedConvClassifier(max_steps=n).fit(s.data, s.target)\nfit(1)"
     )
     for n_steps in (50, 500):
-        print(
-            f"training {n_steps} steps: peak memory +{extra_peak_mb(setup, f'fit({n_steps})'):.0f} MB"
-        )
+        peak = extra_peak_mb(setup, f"fit({n_steps})")
+        print(f"training {n_steps} steps: peak memory +{peak:.0f} MB")
 
 
 if __name__ == "__main__":

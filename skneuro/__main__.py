@@ -1,6 +1,8 @@
 """``python -m skneuro``."""
 
-from skneuro.cli import app
+import sys
+
+from skneuro.cli import main
 
 if __name__ == "__main__":
-    app(prog_name="skneuro")
+    sys.exit(main())

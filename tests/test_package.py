@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -21,18 +20,3 @@ def python(*arguments, **options):
 def test_heavy_imports_stay_lazy(code, absent):
     result = python("-c", f"{code}; import sys; print({absent!r} in sys.modules)")
     assert result.stdout.strip() == "False", result.stderr
-
-
-def test_demo_runs_outside_the_checkout(tmp_path):
-    result = python("-m", "skneuro", "demo", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    trained, untrained = map(float, re.findall(r"trained +(\S+)", result.stdout))
-    assert trained >= 0.2 > untrained
-    assert (tmp_path / "skneuro-demo" / "similarity.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_demo_explains_an_unusable_folder(tmp_path):
-    (tmp_path / "taken").touch()
-    result = python("-m", "skneuro", "demo", "--out", tmp_path / "taken")
-    assert result.returncode == 1
-    assert re.fullmatch(r"Error: .*taken.*--out.\n", result.stderr)

@@ -146,3 +146,42 @@ def test_esc10(real_data):
     assert table.groupby("group").fold.nunique().max() == 1
     assert table.group.nunique() < 400
     assert_allclose(table.duration.agg(["min", "max"]) * 44_100, [160_704, 319_296])
+
+
+@pytest.fixture
+def listed(tmp_path):
+    for name in ["a/one.wav", "a/Two é.flac", "b/one.wav", "b/unlisted.wav"]:
+        write(tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'filename,label,fold\na/one.wav,"dog, big",1\nTwo é.flac,007,2\n',
+        "\ufeffMy sounds;;\r\n;;\r\nFold;LABEL ;Filename\r\n1,0;dog, big;a\\one\r\n2;007;two é\r\n",
+    ],
+)
+def test_a_label_table_as_spreadsheets_save_it(listed, text):
+    (listed / "labels.csv").write_bytes(text.encode())
+    table = load_sounds(listed, labels=listed / "labels.csv").to_frame()
+    assert table[["target", "group", "fold"]].to_numpy().tolist() == [
+        ["dog, big", "a/one", 1],
+        ["007", "a/Two é", 2],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("one.wav,cat", "matches 2 sounds"),
+        ("gone.wav,cat", "matches 0"),
+        ("a/one,cat", "listed twice"),
+        ("b/one,", "label is empty"),
+        ("b/one,Dog", "differ only in case"),
+    ],
+)
+def test_a_bad_label_table_names_its_line(listed, row, message):
+    (listed / "labels.csv").write_text(f"filename,label\na/one.wav,dog\n{row}\n")
+    with pytest.raises(ValueError, match=f"labels.csv, line 3: .*{message}"):
+        load_sounds(listed, labels=listed / "labels.csv")

@@ -9,6 +9,7 @@ from skneuro._validation._arguments import (
     check_positive,
 )
 from skneuro._validation._epochs import Trials, check_same_times, check_trials, is_epochs
+from skneuro._validation._memory import check_memory
 from skneuro._validation._sounds import Sound, check_sound, check_sounds
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "check_below_nyquist",
     "check_choice",
     "check_count",
+    "check_memory",
     "check_number",
     "check_positive",
     "check_same_times",

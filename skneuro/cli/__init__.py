@@ -1,27 +1,34 @@
 """The `skneuro` command. Each subcommand parses arguments, calls one function and prints."""
 
-from pathlib import Path
-from typing import Annotated
+import os
+import sys
+import warnings
+from collections.abc import Sequence
 
 import typer
 
-from skneuro import studies
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+from skneuro.cli._commands import app
 
 
-@app.callback()
-def main() -> None:
-    """Auditory neuroscience on networks and evoked responses."""
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status. A user's mistake takes one line."""
+    os.environ["MPLBACKEND"] = "agg"  # figures only go to files, so no display is needed
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: _say("Warning", message)
+        try:
+            given = list(sys.argv[1:] if arguments is None else arguments)
+            return app(given or ["--help"], "skneuro", standalone_mode=False) or 0
+        except (KeyboardInterrupt, typer.Abort):
+            return 130
+        except (ValueError, OSError, MemoryError) as error:
+            _say("Error", error)
+            return 1
+        except Exception as error:
+            if not hasattr(error, "format_message"):  # the parser's own errors have it
+                raise
+            _say("Error", error.format_message())
+            return 2
 
 
-@app.command()
-def demo(
-    out: Annotated[Path, typer.Option(help="Folder for the figures.")] = Path("skneuro-demo"),
-) -> None:
-    """Probe a pretrained network, and analyse a simulated oddball experiment. Needs no data."""
-    try:
-        typer.echo(studies.demo(out))
-    except OSError as error:
-        typer.echo(f"Error: {error}. Choose another --out.", err=True)
-        raise typer.Exit(1) from error
+def _say(kind: str, message: object) -> None:
+    typer.echo(f"{kind}: {' '.join(str(message).splitlines())}", err=True)

@@ -8,7 +8,7 @@ import soundfile
 import soxr
 from joblib import Parallel, delayed
 
-from skneuro._validation import Sound, check_positive, check_sound
+from skneuro._validation import Sound, check_memory, check_positive, check_sound
 
 AUDIO_SUFFIXES = {
     ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".sph",
@@ -42,6 +42,8 @@ def read_sounds(
     """Read files at `sfreq`, or at their own common rate if it is None."""
     if sfreq is not None:
         check_positive("sfreq", sfreq)
+    n_samples = sum(_planned_length(path, sfreq) for path in paths)
+    check_memory(4 * n_samples, "Loading these sounds", "Lower sfreq, or load fewer.")
     results = Parallel(n_jobs=n_jobs, prefer="threads")(
         delayed(_read_sound)(path, sfreq) for path in paths
     )
@@ -52,6 +54,15 @@ def read_sounds(
             f"The files have different sampling rates ({listed}). Pass sfreq to resample them."
         )
     return [sound for sound, _ in results], results[0][1]
+
+
+def _planned_length(path: Path, sfreq: float | None) -> float:
+    try:
+        with soundfile.SoundFile(path) as file:
+            known = file.frames < 2**62  # a cut Ogg file has no length
+            return known * file.frames * (sfreq or file.samplerate) / file.samplerate
+    except soundfile.LibsndfileError:
+        return 0  # reading it gives the error
 
 
 def _read_sound(path: Path, sfreq: float | None) -> tuple[Sound, float]:

@@ -8,6 +8,7 @@ from skneuro._validation import (
     RandomState,
     Trials,
     check_count,
+    check_memory,
     check_same_times,
     check_trials,
     is_epochs,
@@ -139,6 +140,13 @@ def decode(
             )
             for _ in range(check_count("n_repeats", 1 if n_repeats is None else n_repeats))
         ]
+    n_cells = len(plan.times(tested)) * (len(plan.times(trials)) if generalize else 1)
+    n_maps = 2 * len(folds) + 2 * return_decisions * len(test_targets)
+    check_memory(
+        8 * n_cells * n_maps,
+        "This decoding",
+        "Resample or crop the trials, or turn off generalize or return_decisions.",
+    )
     if n_permutations:
         check_exchangeable(plan, targets, groups)
         warn_if_out_of_reach(n_permutations)
@@ -173,6 +181,7 @@ def decode(
             "path": "general" if plan.solver is None else "fast",
             "cv": cv if cv is None or isinstance(cv, int | str) else type(cv).__name__,
             "n_folds": len(folds),
+            "grouped": groups is not None,
             "n_trials": len(y),
             "balance": balance,
             "pseudo_trials": pseudo_trials,

@@ -14,6 +14,7 @@ from skneuro._validation import (
     RandomState,
     check_choice,
     check_count,
+    check_memory,
     check_positive,
     check_sounds,
 )
@@ -342,6 +343,10 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         if not hasattr(self, "rms_"):
             raise ValueError("The network's classes and level come from the data: call fit(X, y).")
         layers, n_units = resolve_architecture(self.architecture, self.n_units)
+        n_weights = n_units**2 * sum(kernel for kernel, _ in layers[1:])
+        n_activations = 20 * n_units * sum((kernel - 1) * dilation for kernel, dilation in layers)
+        size = 16 * n_weights + 8 * n_activations * bool(self._optimization().max_steps)
+        check_memory(size, "This network", "Give it fewer units, or a shorter receptive field.")
         gain = (self._optimization().input_rms or self.rms_) / self.rms_
         module = DilatedConvNet(layers, n_units, len(self.classes_), gain, self.rng_)
         centred = check_choice("label_frame", self.label_frame, ("center", "last")) == "center"

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skneuro._validation import Sound
+from skneuro._validation import Sound, check_memory
 from skneuro.cluster import sharing_data
 from skneuro.probes._subject import Subject
 from skneuro.probes._subjects import OURS, make_subject, require_sound_input, unwrap
@@ -117,6 +117,13 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"pooling=None needs sounds of one length, but X has from {lengths[0]} to "
                 f"{lengths[-1]} samples. Pad them, or transform them one by one."
+            )
+        if self.pooling is None:
+            n_values = (
+                (len(sounds) + 2) * support.sum() * lengths[0] / self.subject_.hops[support].min()
+            )
+            check_memory(
+                4 * n_values, "pooling=None", "Pool, or keep fewer units with layers or select."
             )
         recordings = self._run_trials(
             self.subject_, [(_record, (x, support, self.pooling)) for x in sounds], 0

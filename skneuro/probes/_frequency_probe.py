@@ -1,7 +1,7 @@
 """Measure each unit's tuning to acoustic frequency."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,11 @@ class FrequencyProbe(BaseProbe):
         self.levels = levels
         self.duration = duration
         self.verbose = verbose
+
+    def below_nyquist(self, sfreq: float) -> Self:
+        """Drop the frequencies that a model at `sfreq` cannot hear."""
+        frequencies = self._grid()[0]
+        return self.set_params(frequencies=frequencies[frequencies < sfreq / 2])
 
     def _grid(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         n_frequencies, n_levels = _GRIDS[check_choice("protocol", self.protocol, _GRIDS)]

@@ -85,8 +85,8 @@ def am_cascade(
         "laptop" trains 18 small networks with the fast recipe. "paper" trains 65 large ones with
         the paper's recipe, early stopping and protocols, and needs GPUs.
     out : path-like or None, default=None
-        A folder that gets each network as soon as it is done, and at the end the figures and
-        tables. Calling again trains only what is missing or has changed, and adds a new results
+        A folder that gets each network as soon as it is done, and at the end a report with figures
+        and tables. Calling again trains only what is missing or has changed, and adds a new results
         folder if the settings differ.
     reference : Reference or None, default=None
     random_state : int, default=0
@@ -176,10 +176,11 @@ def am_cascade(
             "n_train": int((~is_test).sum()),
             "n_test": int(is_test.sum()),
             "random_state": random_state,
+            "key": runner.key(plan, random_state, reference),
         },
     )
-    if out is not None:
-        study.save(Path(out) / f"results-{runner.key(study.settings, reference)}")
+    if out is not None and not (study.folder(out) / "report.html").exists():
+        study.results().save(study.folder(out))
     return study
 
 
@@ -227,8 +228,14 @@ def _split(sounds: Sounds, test: Sounds | None, seed: int) -> tuple[Sounds, NDAr
             np.concatenate([sounds.groups, test.groups]),
         )
         return both, np.arange(len(both)) >= len(sounds)
+    return sounds, hold_out(sounds, seed)
+
+
+def hold_out(sounds: Sounds, seed: int) -> NDArray[np.bool_]:
+    """Mark the last fold, or without folds a fifth of the groups."""
     if sounds.folds is not None and len(np.unique(sounds.folds)) > 1:
-        return sounds, sounds.folds == sounds.folds.max()
+        return sounds.folds == sounds.folds.max()
     members = LabelledSounds.build(sounds.data, sounds.target, sounds.sfreq, "auto").counts > 0
-    held_out = split_for_validation(0.2, members, sounds.groups, seed)[1]
-    return sounds, np.isin(np.arange(len(sounds)), held_out)
+    return np.isin(
+        np.arange(len(sounds)), split_for_validation(0.2, members, sounds.groups, seed)[1]
+    )

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 
 from skneuro import brain, viz
 from skneuro.probes import ModulationProbe, ModulationTuning
+from skneuro.studies import _methods
 from skneuro.studies._network_jobs import Network
-from skneuro.studies._output import save_figures, save_tables
+from skneuro.studies._report import Results
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,41 +95,26 @@ class CascadeStudy:
             "search": self.search.to_frame(),
             "depth": self.depth.to_frame(),
             "frequency_tuning": self.original.frequency.to_frame(),
-            "confusion": self.original.confusion.reset_index(),
+            "confusion": self.original.confusion.reset_index(allow_duplicates=True),
         }
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
         """Draw the counterparts of the paper's figures, one at a time."""
-        original, tuning, similarity = (
-            self.original,
-            self.original.tuning,
-            self.similarities["original"],
-        )
-        row = (np.ptp(tuning.activity, axis=1) * (tuning.types("activity") == "band-pass")).argmax()
-        unit = tuning.layers[row], tuning.units[row]
+        original, unit = self.original, example_unit(self.original.tuning)
         matrices = {
             f"{n.capitalize()}: {s.cascade:.2f}": s.matrix for n, s in self.similarities.items()
         }
         yield "figure03_confusion", viz.plot_confusion(original.confusion)
         if len(self.depth.table):
             yield "figure04_depth", self.depth.plot_depth()
-        yield (
-            "figure05_unit",
-            ModulationProbe(original.model, layers=[unit[0]]).fit().plot_unit(*unit),
-        )
-        yield "figure06_types", tuning.plot_types()
-        yield "figure06_heatmaps", tuning.plot_heatmaps()
-        yield "figure07_distributions", brain.plot_distributions(tuning, self.reference)
-        yield "figure08_similarity", similarity.plot(normalize=True)
-        yield "figure08_by_measure", similarity.plot_by_measure()
+        probe = ModulationProbe(original.model, layers=[unit[0]]).fit()
+        yield "figure05_unit", probe.plot_unit(*unit)
+        yield from modulation_figures(original.tuning, original.frequency, self.reference)
         yield "figure09_development", original.development.plot()
         if len(self.search.table):
             yield "figure11_search", self.search.plot()
         yield "figure12_controls", self.plot()
         yield "figure12_matrices", viz.plot_similarity(matrices)
-        yield "figure14_q", tuning.plot_q()
-        yield "figure15_tuning_curves", original.frequency.plot()
-        yield "figure15_response_area", original.frequency.plot_unit(*unit)
         yield "uncertainty", self.tests["original"].plot()
 
     def plot(self, ax: Axes | None = None) -> Figure:
@@ -136,15 +122,72 @@ class CascadeStudy:
         table = pd.DataFrame({name: result.layerwise for name, result in self.similarities.items()})
         return viz.plot_lines(table, "Layerwise similarity", ax=ax)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the figures and the tables."""
-        path = Path(folder)
-        path.mkdir(parents=True, exist_ok=True)
-        save_tables(self.tables(), path)
-        save_figures(self.figures(), path)
+    def summary(self) -> list[str]:
+        """State the numbers that matter, a line each."""
+        lines = [
+            f"{row.condition}: accuracy {row.accuracy:.1%}, cascade similarity {row.cascade:.3f} "
+            f"({row.low:.3f} to {row.high:.3f})"
+            for row in self.to_frame().itertuples()
+        ]
+        rhos = self.original.development.correlation, self.search.correlation
+        return [
+            *lines,
+            "Accuracy and similarity: rho = {:.2f} over training, {:.2f} over architectures".format(
+                *rhos
+            ),
+        ]
+
+    def results(self) -> Results:
+        """Gather everything for a report; ``results().save(folder)`` writes it."""
+        settings = self.settings
+        others = (
+            f"Networks trained on {settings['n_train']} sounds and were scored on "
+            f"{settings['n_test']} others. Three controls trained for as many steps; waveform "
+            f"following is scored at its own task. The searches drew {len(self.search.table)} and "
+            f"{len(self.depth.table)} random architectures within {settings['receptive_field']} "
+            f"samples, with the changes {settings['searched']}."
+        )
+        methods = [
+            _methods.network(self.original.model),
+            _methods.modulation(self.original.tuning, self.reference),
+            others,
+        ]
+        return Results(
+            "AM-tuning study",
+            self.summary(),
+            methods,
+            settings["random_state"],
+            self.tables(),
+            self.figures(),
+        )
+
+    def folder(self, out: str | os.PathLike[str]) -> Path:
+        """Name the folder under `out` that belongs to these data and settings."""
+        return Path(out) / f"results-{self.settings['key']}"
 
     def __repr__(self) -> str:
         values = ", ".join(
             f"{name} {result.cascade:.3f}" for name, result in self.similarities.items()
         )
         return f"<CascadeStudy | accuracy {self.original.accuracy:.1%}; cascade: {values}>"
+
+
+def example_unit(tuning: ModulationTuning) -> tuple[Any, int]:
+    """Choose the layer and index of the unit with the deepest band-pass rate tuning."""
+    row = (np.ptp(tuning.activity, axis=1) * (tuning.types("activity") == "band-pass")).argmax()
+    return tuning.layers[row], tuning.units[row]
+
+
+def modulation_figures(
+    tuning: ModulationTuning, tones: Any, reference: brain.Reference
+) -> Iterator[tuple[str, Figure]]:
+    """Draw the paper's figures that need only one network's tuning."""
+    similarity = brain.compare(tuning, reference)
+    yield "figure06_types", tuning.plot_types()
+    yield "figure06_heatmaps", tuning.plot_heatmaps()
+    yield "figure07_distributions", brain.plot_distributions(tuning, reference)
+    yield "figure08_similarity_by_region", similarity.plot(normalize=True)
+    yield "figure08_similarity_by_measure", similarity.plot_by_measure()
+    yield "figure14_sharpness", tuning.plot_q()
+    yield "figure15_frequency_tuning", tones.plot()
+    yield "figure15_response_area", tones.plot_unit(*example_unit(tuning))

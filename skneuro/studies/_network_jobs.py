@@ -154,10 +154,7 @@ def _run(name: str, job: Job, sounds: Sounds, is_test: NDArray[np.bool_]) -> tup
         train.data, train.target, groups=train.groups
     )
     model.set_params(callbacks=callbacks)
-    frequencies = FrequencyProbe(None, job.protocol)._grid()[0]
-    tones = FrequencyProbe(
-        model, job.protocol, frequencies[frequencies < sounds.sfreq / 2], **options
-    )
+    tones = FrequencyProbe(model, job.protocol, **options).below_nyquist(sounds.sfreq)
     development = tracker.development_
     return name, Network(
         model,

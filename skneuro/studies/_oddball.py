@@ -1,50 +1,134 @@
 """The analysis of O'Reilly, Angsuwatanakul and Wehrman (2022), in one call."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn.pipeline import make_pipeline
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
-from skneuro import models, probes, stats
-from skneuro._validation import (
-    RandomState,
-    check_choice,
-    check_same_times,
-    check_trials,
-    is_epochs,
-)
+from skneuro import stats, viz
+from skneuro._validation import RandomState, check_choice
 from skneuro.cluster import sharing_data
 from skneuro.datasets import Oddball, make_oddball
 from skneuro.datasets._oddball import CONTRASTS, two_classes
 from skneuro.decoding import decode_subjects
-from skneuro.encoders import STFTCochleagram
-from skneuro.probes._latency_tuning import check_conditions
-from skneuro.stimuli import Stimulus, amplitude_to_db
-from skneuro.studies._oddball_result import OddballStudy
+from skneuro.stimuli import Stimulus
+from skneuro.studies import _methods
+from skneuro.studies._report import Results, check_folder
+from skneuro.studies._responses import ResponseStudy, average_subjects, fit_responses, select_events
+from skneuro.viz import literal, panels
 
 Contrasts = Mapping[str, tuple[Sequence[str], Sequence[str]]]
-
-
-@dataclass(frozen=True)
-class _Scale:
-    decoder: dict[str, Any]
-    n_permutations: int
-    network: dict[str, Any]
-    n_seeds: int
-    validation: tuple[Any, ...]
-
-
 _PAPER_DECODER = {"estimator": "svm", "scoring": "accuracy", "cv": "paper"}
-_SCALES = {
-    "demo": _Scale({}, 100, {"max_steps": 600}, 2, ()),
-    "laptop": _Scale(_PAPER_DECODER, 1024, {}, 5, (10, "stimulus")),
-    "paper": _Scale(_PAPER_DECODER, 1024, {"recipe": "paper"}, 5, (10, "stimulus")),
+# name: (options of decode, sign flips, options of fit_responses)
+_SCALES: dict[str, tuple[dict[str, Any], int, dict[str, Any]]] = {
+    "demo": ({}, 100, {"network": {"max_steps": 1200}, "n_seeds": 1, "validation": ()}),
+    "laptop": (_PAPER_DECODER, 1024, {}),
+    "paper": (_PAPER_DECODER, 1024, {"network": {"recipe": "paper"}}),
 }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OddballStudy(ResponseStudy):
+    """The results of the oddball study: those of `ResponseStudy`, and the decoding.
+
+    Attributes
+    ----------
+    timewise, generalized : mapping of contrast to ClusterResult
+        Curves are tested above chance, and matrices on both sides of it.
+    """
+
+    timewise: Mapping[str, stats.ClusterResult]
+    generalized: Mapping[str, stats.ClusterResult]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the significant clusters of every contrast."""
+        tables = {
+            (analysis, name): result.to_frame().query("significant")
+            for analysis, results in [
+                ("timewise", self.timewise),
+                ("generalized", self.generalized),
+            ]
+            for name, result in results.items()
+        }
+        frame = pd.concat(tables, names=["analysis", "contrast", None]).drop(columns="significant")
+        return frame.reset_index(["analysis", "contrast"]).reset_index(drop=True)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give every table by name. "table1" is the paper's."""
+        return {"clusters": self.to_frame(), **super().tables()}
+
+    def figures(self) -> Iterator[tuple[str, Figure]]:
+        """Draw the counterparts of the paper's Figures 1 to 8, one at a time."""
+        first = [
+            ("figure1_decoding", self.plot()),
+            ("figure2_generalization", self._plot_contrasts(self.generalized, None)),
+        ]
+        for name, figure in chain(first, super().figures()):
+            if self.settings["simulated"]:
+                figure.suptitle("Simulated data", x=0.005, ha="left", size="small", color="0.4")
+            yield name, figure
+
+    def results(self) -> Results:
+        """Gather everything for a report; ``results().save(folder)`` writes it."""
+        settings, model = self.settings, super().results()
+        kind = "Simulated oddball" if settings["simulated"] else "Oddball"
+        summary = [
+            f"{kind} experiment, {settings['n_subjects']} subjects. Extent of significant decoding:"
+        ]
+        for name, result in self.timewise.items():
+            rows = result.to_frame().query("significant").sort_values("extent_min")
+            spans = ", ".join(
+                f"{row.extent_min:.2f} to {row.extent_max:.2f} s" for row in rows.itertuples()
+            )
+            summary.append(f"  {name:<10} {spans or 'none'}")
+        methods = [
+            _methods.decoding(settings["decoding"], result.settings["measure"]),
+            _methods.cluster_test(result, "Curves"),
+            _methods.cluster_test(self.generalized[name], "Generalisation matrices"),
+        ]
+        return replace(
+            model,
+            title=f"{kind} study",
+            summary=summary + model.summary,
+            methods=methods + model.methods,
+        )
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the grand averages, and each contrast's decoding over time (Figure 1)."""
+        height = 3.2 + 2.4 * -(-len(self.timewise) // 4)
+        figure, ((top,), (bottom,)) = panels(ax, 2, 1, (13, height), height_ratios=[3, height - 3])
+        channel, gain, measure = self.display()
+        curves = {name: gain * average[channel] for name, average in self.averages.items()}
+        viz.plot_time_courses(self.probe.tuning_.times, curves, measure=measure, ax=top)
+        self._plot_contrasts(self.timewise, bottom)
+        return figure
+
+    def _plot_contrasts(self, results: Mapping[str, stats.ClusterResult], ax: Any) -> Figure:
+        n_columns, n_rows = min(4, len(results)), -(-len(results) // 4)
+        figure, axes = panels(ax, n_rows, n_columns, (4.2 * n_columns, 3.4 * n_rows), sharey=True)
+        standard = next(iter(self.probe.tuning_.conditions.values()))
+        for panel, (name, result) in zip(axes.flat, results.items(), strict=False):
+            result.plot(panel, onsets=[onset for onset, _ in standard.intervals])
+            panel.set_title(literal(name))
+            if panel.get_legend() and panel is not axes.flat[0]:
+                panel.get_legend().remove()
+        for panel in axes.flat[len(results) :]:
+            panel.set_visible(False)
+        return figure
+
+    def __repr__(self) -> str:
+        found = sum(result.significant.any() for result in self.timewise.values())
+        return (
+            f"<OddballStudy | {self.settings['n_subjects']} "
+            f"{'simulated ' * self.settings['simulated']}subjects; {found} of "
+            f"{len(self.timewise)} contrasts decodable; {self.selection}>"
+        )
 
 
 def oddball(
@@ -76,10 +160,10 @@ def oddball(
     model : unfitted Pipeline of an encoder and a RecurrentRegressor, or None, default=None
         In place of the paper's.
     out : path-like or None, default=None
-        A new or empty folder for the figures, the tables and the best model.
+        A new or empty folder for the report, figures, tables and the best model.
     random_state : int, Generator or None, default=None
     n_jobs : int or None, default=None
-        Processes for the networks and the cluster tests.
+        Networks to train at once.
     verbose : int, default=0
         1 shows a progress bar.
 
@@ -87,119 +171,51 @@ def oddball(
     -------
     study : OddballStudy
     """
-    settings = _SCALES[check_choice("scale", scale, _SCALES)]
+    decoder, n_flips, fitting = _SCALES[check_choice("scale", scale, _SCALES)]
     if out is not None:
-        OddballStudy.prepare_folder(out)
-    seeds = np.random.default_rng(random_state).integers(2**31, size=4).tolist()
-    source = make_oddball(random_state=seeds[0]) if epochs is None else epochs
+        check_folder(out, overwrite=False)
+    rng = np.random.default_rng(random_state)
+    source = make_oddball(random_state=rng) if epochs is None else epochs
+    subjects: Any = source
     if isinstance(source, Oddball):
         subjects, conditions = source.epochs, conditions or source.conditions
-    else:
-        subjects = (
-            [source] if is_epochs(source) and not isinstance(source, list | tuple) else list(source)
+    if not isinstance(subjects, list | tuple) or len(subjects) < 2:
+        raise ValueError(
+            "The study needs epochs for each of at least 2 subjects. For one, use "
+            "decode(n_permutations=...) and fit_responses."
         )
     conditions = dict(conditions or {})
-    check_conditions(conditions)
-    responses, labels, first = _average_subjects(subjects, conditions)
-    contrasts = _check_contrasts(contrasts, subjects, list(conditions))
-    standard = next(iter(conditions.values()))
-    if model is None:
-        model = make_pipeline(
-            STFTCochleagram(standard.sfreq, out_sfreq=first.sfreq),
-            models.RecurrentRegressor(**settings.network, random_state=seeds[1]),
-        )
-    data = [conditions[label].waveform for label in labels], responses, labels
-
-    steps = tqdm(total=len(contrasts) + 1 + len(settings.validation), disable=not verbose)
-    with steps, sharing_data():
-        timewise, generalized, rng = {}, {}, np.random.default_rng(seeds[2])
+    average_subjects(subjects, conditions)  # so that a mismatch shows before the decoding
+    contrasts = _check_contrasts(contrasts, list(subjects), list(conditions))
+    timewise, generalized = {}, {}
+    options: dict[str, Any] = {"random_state": rng, "n_jobs": n_jobs}
+    with sharing_data(), tqdm(total=len(contrasts) + 1, disable=not verbose) as progress:
         for name, sides in contrasts.items():
             pairs = (two_classes(subject, *sides) for subject in subjects)
-            results = decode_subjects(pairs, generalize=True, random_state=rng, **settings.decoder)
-            options: dict[str, Any] = {
-                "n_permutations": settings.n_permutations,
-                "random_state": rng,
-                "n_jobs": n_jobs,
-            }
-            timewise[name] = stats.cluster_test([r.diagonal() for r in results], tail=1, **options)
-            generalized[name] = stats.cluster_test(results, tail=0, **options)
-            steps.update()
-        shared = {"random_state": seeds[3], "n_jobs": n_jobs}
-        selection = models.best_of_seeds(model, *data, n_seeds=settings.n_seeds, **shared)
-        steps.update()
-        validation = {}
-        for cv in settings.validation:
-            scores = models.cross_validate_responses(model, *data, cv=cv, **shared)
-            validation["stimulus" if cv == "stimulus" else "trials"] = scores
-            steps.update()
-
-    fitted = [probes.LatencyProbe(one, conditions).fit() for one in selection.models]
-    study = OddballStudy(
-        timewise=timewise,
-        generalized=generalized,
-        averages={name: responses[labels == name].mean(axis=0) for name in conditions},
-        selection=selection,
-        validation=validation,
-        probe=fitted[selection.best_number - 1],
-        stability=probes.class_stability([probe.tuning_ for probe in fitted]),
-        sweeps=_sweeps(selection.best, standard),
-        settings={
-            "scale": scale,
-            "simulated": isinstance(source, Oddball),
-            "n_subjects": len(subjects),
-            "channel_type": first.info.get_channel_types()[0],
-            "random_state": random_state,
-        },
-    )
-    if out is not None:
-        study.save(out)
-    return study
-
-
-def _average_subjects(
-    subjects: list[Any], conditions: Mapping[str, Stimulus]
-) -> tuple[NDArray[Any], NDArray[Any], Any]:
-    """Make the paper's idealised experiment: n-th trials, averaged over subjects."""
-    if len(subjects) < 2 or not all(map(is_epochs, subjects)):
-        raise ValueError(
-            "epochs must be a list with one mne.Epochs for each of at least 2 subjects. For one "
-            "subject, use decode(n_permutations=...) and RecurrentRegressor."
-        )
-    first: Any = check_trials(subjects[0])
-    averages = []
-    if len(set(first.info.get_channel_types())) > 1:
-        raise ValueError("The epochs mix channel types, whose units differ. Pick one type.")
-    for name, stimulus in conditions.items():
-        if (
-            max(abs(stimulus.tmin - first.times[0]), abs(stimulus.tmax - first.times[-1]))
-            > 0.499 / first.sfreq
-        ):
-            raise ValueError(
-                f"conditions[{name!r}] spans {stimulus.tmin:g} to {stimulus.tmax:g} s, but the "
-                f"epochs span {first.times[0]:g} to {first.times[-1]:g} s. Make them equal."
+            results = decode_subjects(pairs, generalize=True, random_state=rng, **decoder)
+            curves = [result.diagonal() for result in results]
+            timewise[name] = stats.cluster_test(
+                curves, tail=1, n_permutations=n_flips, random_state=rng
             )
-        total: Any = 0
-        for index, subject in enumerate(subjects):
-            trials = check_trials(_select(subject, [name], index), name=f"epochs[{index}]")
-            check_same_times(first.times, trials.times, f"epochs[0] and epochs[{index}]")
-            data = trials.with_channels(
-                first.info.ch_names, len(first.info.ch_names), f"epochs[{index}]"
-            ).data
-            total = data.copy() if index == 0 else total[: len(data)] + data[: len(total)]
-        averages.append(total / len(subjects))
-    responses = np.concatenate(averages)
-    if responses.shape[1] <= 2:  # the paper's two hemispheres; the mean of a whole cap may be 0
-        responses = responses.mean(axis=1, keepdims=True)
-    return responses, np.repeat(list(conditions), [len(a) for a in averages]), first
-
-
-def _select(subject: Any, names: Sequence[str], index: int) -> Any:
-    try:
-        return subject[list(names)]
-    except KeyError as error:
-        raise ValueError(
-            f"epochs[{index}] has no event {list(names)}; its events are {list(subject.event_id)}."
-        ) from error
+            generalized[name] = stats.cluster_test(
+                results, tail=0, n_permutations=n_flips, random_state=rng
+            )
+            progress.update()
+        fitted = fit_responses(subjects, conditions, model=model, **fitting, **options)
+        progress.update()
+    settings = {
+        **fitted.settings,
+        "scale": scale,
+        "simulated": isinstance(source, Oddball),
+        "n_subjects": len(subjects),
+        "decoding": results[0].settings,
+        "random_state": random_state,
+    }
+    parts: dict[str, Any] = vars(fitted) | {"settings": settings}
+    study = OddballStudy(**parts, timewise=timewise, generalized=generalized)
+    if out is not None:
+        study.results().save(out)
+    return study
 
 
 def _check_contrasts(
@@ -217,30 +233,5 @@ def _check_contrasts(
     }
     for index, subject in enumerate(subjects):
         for name in pd.unique(np.concatenate([side for pair in sides.values() for side in pair])):
-            _select(subject, [str(name)], index)
+            select_events(subject, [str(name)], index)
     return sides  # type: ignore[return-value]
-
-
-def _sweeps(model: Any, standard: Stimulus) -> dict[str, probes.ToneSweep]:
-    """Vary a pure tone that has the duration, pitch and level of the standard's first sound."""
-    (onset, offset), sfreq = standard.intervals[0], standard.sfreq
-    burst = standard.waveform[
-        round((onset - standard.tmin) * sfreq) : round((offset - standard.tmin) * sfreq)
-    ]
-    tone = {
-        "duration": offset - onset,
-        "frequency": (1 + np.abs(np.fft.rfft(burst))[1:].argmax()) * sfreq / len(burst),
-        "level": round(amplitude_to_db(np.sqrt(2) * burst.std()), 1),
-        "tmin": standard.tmin - onset,
-        "tmax": standard.tmax - onset,
-    }
-    durations, frequencies = (
-        tone["duration"] * np.arange(1, 6),
-        tone["frequency"] * np.arange(2, 7) / 4,
-    )
-    values = {
-        "duration": durations[durations <= tone["tmax"] + 1e-9],
-        "frequency": frequencies[frequencies < sfreq / 2],
-        "level": None,
-    }
-    return {name: probes.sweep_tones(model, name, swept, **tone) for name, swept in values.items()}

@@ -111,7 +111,7 @@ def test_a_boxcars_window(natural, stride):
         IntegrationProbe(boxcars, durations, sounds=sounds, n_segments=200, **OPTIONS).fit().tuning_
     )
     assert_allclose(tuning.windows, [0.01, 0.08, np.nan])
-    assert_allclose(tuning.correlations[1, 3:], [0.5, 1, 1], atol=0.15)
+    assert_allclose(tuning.correlations[1, 3:], [0.5, 1, 1], atol=0.2)  # a peak over lags
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,202 @@
+"""The subcommands. `studies` loads lazily, so that help is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option, Typer, echo
+
+from skneuro import studies
+
+_PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+app = Typer(help="Auditory neuroscience on networks and evoked responses.", **_PLAIN)
+study = Typer(help="Run either paper's whole study.", **_PLAIN)
+app.add_typer(study, name="study")
+
+Out = Annotated[Path, Option(help="Folder for the report, figures and tables.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Seed = Annotated[int, Option(min=0, help="Random seed.")]
+Jobs = Annotated[int, Option(help="Networks to train at once; -1 uses every core.")]
+Recordings = Annotated[list[Path], Argument(help="Epochs or recordings, one file per subject.")]
+Tmin = Annotated[float | None, Option(help="Epoch start in s. [recordings: -0.2]")]
+Tmax = Annotated[float | None, Option(help="Epoch end in s. [recordings: 0.8]")]
+HighPass = Annotated[
+    float | None, Option(min=0, help="High-pass in Hz; 0 is off. [recordings: 0.1]")
+]
+LowPass = Annotated[float | None, Option(min=0, help="Low-pass in Hz; 0 is off. [recordings: 30]")]
+EpochRate = Annotated[float | None, Option(help="Resample to this many Hz. [recordings: 128]")]
+SoundFolder = Annotated[Path, Argument(help="Class folders, aligned speech, or ESC-50.")]
+Labels = Annotated[
+    Path | None, Option(help="CSV of filename and label, in place of class folders.")
+]
+SoundRate = Annotated[float | None, Option(help="Resample the sounds to this many Hz.")]
+SoundFiles = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CONDITION=FILE", help="A condition's sound, from time 0. Repeat; standard first."
+    ),
+]
+Steps = Annotated[int | None, Option(min=1, help="Training steps. [default: the recipe's]")]
+
+
+@app.command()
+def demo(out: Out = Path("skneuro-demo"), overwrite: Overwrite = False) -> None:
+    """Try both main jobs, with no data."""
+    echo(studies.demo(out, overwrite=overwrite))
+
+
+@app.command()
+def decode(
+    files: Recordings,
+    out: Out,
+    condition: Annotated[
+        list[str] | None,
+        Option("--condition", "-c", help="An event name or code. Repeat; not needed for two."),
+    ] = None,
+    tmin: Tmin = None,
+    tmax: Tmax = None,
+    l_freq: HighPass = None,
+    h_freq: LowPass = None,
+    sfreq: EpochRate = None,
+    estimator: Annotated[str, Option(help="lda, svm, logistic or ridge.")] = "lda",
+    cv: Annotated[int | None, Option(min=2, help="Folds. [default: 5]")] = None,
+    groups: Annotated[str | None, Option(help="Metadata column of runs to keep whole.")] = None,
+    generalize: Annotated[bool, Option(help="Also test each time's decoder at all times.")] = True,
+    permutations: Annotated[
+        int | None, Option(min=0, help="Of each subject's labels. [default: 199 for one file]")
+    ] = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Decode each subject over time, and test the group."""
+    preprocessing = {"tmin": tmin, "tmax": tmax, "l_freq": l_freq, "h_freq": h_freq, "sfreq": sfreq}
+    echo(
+        studies.decode_from_files(
+            files, out, conditions=condition or None, preprocessing=preprocessing,
+            generalize=generalize, n_permutations=permutations, seed=seed, overwrite=overwrite,
+            verbose=1, estimator=estimator, cv=cv, groups=groups,
+        )
+    )  # fmt: skip
+
+
+@app.command()
+def train(
+    sounds: SoundFolder,
+    out: Annotated[Path, Option(help="Model file. The report goes in a folder beside it.")],
+    labels: Labels = None,
+    sfreq: SoundRate = None,
+    architecture: Annotated[str, Option(help="pyramid, natural or speech.")] = "pyramid",
+    units: Annotated[int | None, Option(min=1, help="Units per layer.")] = None,
+    recipe: Annotated[str, Option(help="fast or paper.")] = "fast",
+    steps: Steps = None,
+    holdout: Annotated[
+        bool, Option("--holdout", help="Test on the last fold, or a fifth of the recordings.")
+    ] = False,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a classifier on raw sound."""
+    echo(
+        studies.train_from_files(
+            sounds, out, labels=labels, sfreq=sfreq, holdout=holdout, seed=seed,
+            overwrite=overwrite, architecture=architecture, n_units=units, recipe=recipe,
+            max_steps=steps or "auto", verbose=1,
+        )
+    )  # fmt: skip
+
+
+@app.command()
+def probe(
+    model: Annotated[Path, Argument(help="A file from train, or esc10-small.")],
+    out: Out,
+    protocol: Annotated[str, Option(help="quick or paper.")] = "quick",
+    reference: Annotated[Path | None, Option(help="Your own table of neurons.")] = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare a network's units with the auditory pathway."""
+    options = {"protocol": protocol, "seed": seed, "verbose": 1}
+    echo(studies.probe_from_file(model, out, reference=reference, overwrite=overwrite, **options))
+
+
+@app.command("fit-erp")
+def fit_erp(
+    files: Recordings,
+    sound: SoundFiles,
+    out: Out,
+    tmin: Tmin = None,
+    tmax: Tmax = None,
+    l_freq: HighPass = None,
+    h_freq: LowPass = None,
+    sfreq: EpochRate = None,
+    steps: Steps = None,
+    seeds: Annotated[int, Option(min=1, help="Networks to choose the best from.")] = 3,
+    cv: Annotated[int, Option(min=2, help="Folds of held-out trials.")] = 3,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit an RNN from sounds to responses, and study its units."""
+    preprocessing = {"tmin": tmin, "tmax": tmax, "l_freq": l_freq, "h_freq": h_freq, "sfreq": sfreq}
+    echo(
+        studies.fit_erp_from_files(
+            files, _pairs(sound), out, preprocessing=preprocessing, overwrite=overwrite,
+            network={"max_steps": steps or "auto"}, n_seeds=seeds, validation=(cv, "stimulus"),
+            random_state=seed, n_jobs=jobs,
+        )
+    )  # fmt: skip
+
+
+@study.command("am-cascade")
+def am_cascade(
+    sounds: SoundFolder,
+    out: Out,
+    labels: Labels = None,
+    sfreq: SoundRate = None,
+    scale: Annotated[str, Option(help="laptop or paper.")] = "laptop",
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+) -> None:
+    """Koumura et al. (2019). Run it again to resume."""
+    options = {"scale": scale, "random_state": seed, "n_jobs": jobs, "verbose": 1}
+    echo(studies.am_cascade_from_files(sounds, out, labels=labels, sfreq=sfreq, **options))
+
+
+@study.command()
+def oddball(
+    out: Out,
+    files: Annotated[list[Path] | None, Argument(help="One per subject. None simulates.")] = None,
+    sound: SoundFiles = None,
+    tmin: Tmin = None,
+    tmax: Tmax = None,
+    l_freq: HighPass = None,
+    h_freq: LowPass = None,
+    sfreq: EpochRate = None,
+    scale: Annotated[str, Option(help="laptop, paper or demo.")] = "laptop",
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    overwrite: Overwrite = False,
+) -> None:
+    """O'Reilly et al. (2022), on your epochs or on simulated ones."""
+    preprocessing = {"tmin": tmin, "tmax": tmax, "l_freq": l_freq, "h_freq": h_freq, "sfreq": sfreq}
+    echo(
+        studies.oddball_from_files(
+            files or [], _pairs(sound), out, preprocessing=preprocessing, overwrite=overwrite,
+            scale=scale, random_state=seed, n_jobs=jobs, verbose=1,
+        )
+    )  # fmt: skip
+
+
+def _pairs(entries: list[str] | None) -> dict[str, Path]:
+    """Split each CONDITION=FILE. Either may hold "=", so the file is the longest that exists."""
+    pairs = {}
+    for entry in entries or []:
+        cuts = [index for index, letter in enumerate(entry) if letter == "=" and index]
+        cut = next((i for i in cuts if Path(entry[i + 1 :]).is_file()), cuts[-1] if cuts else None)
+        if cut is None or entry[:cut] in pairs:
+            raise BadParameter(f"--sound takes CONDITION=FILE, once per condition; got {entry!r}.")
+        pairs[entry[:cut]] = Path(entry[cut + 1 :])
+    return pairs

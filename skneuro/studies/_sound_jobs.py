@@ -1,0 +1,183 @@
+"""From sound files and model files to reports: the `train`, `probe` and `study` commands."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from skorch.callbacks import Callback
+
+from skneuro import brain, datasets, models, viz
+from skneuro.datasets._alignments import LABEL_SUFFIXES
+from skneuro.datasets._audio_files import visible_files
+from skneuro.models._files import PRETRAINED
+from skneuro.probes import FrequencyProbe, ModulationProbe
+from skneuro.studies import _methods
+from skneuro.studies._am_cascade import am_cascade, hold_out
+from skneuro.studies._am_cascade_result import example_unit, modulation_figures
+from skneuro.studies._report import Results, check_folder
+
+PathLike = str | os.PathLike[str]
+_CHECKPOINT_STEPS = 256
+
+
+def load_any_sounds(
+    folder: PathLike, labels: PathLike | None, sfreq: float | None
+) -> datasets.Sounds:
+    """Load a label table, ESC-50, aligned speech or class folders: whichever `folder` holds."""
+    if labels is None and Path(folder, "meta", "esc50.csv").exists():
+        return datasets.load_esc50(folder, sfreq=sfreq)
+    if labels is None and any(
+        file.suffix.lower() in LABEL_SUFFIXES for file in visible_files(Path(folder))
+    ):
+        return datasets.load_aligned_speech(folder, sfreq=sfreq)
+    return datasets.load_sounds(folder, labels=labels, sfreq=sfreq)
+
+
+class _Checkpoint(Callback):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        if net.n_steps_ % _CHECKPOINT_STEPS == 0:
+            with warnings.catch_warnings(action="ignore"):  # that this callback is not saved
+                models.save_model(net, self.path)
+
+
+def train_from_files(
+    folder: PathLike,
+    out: PathLike,
+    *,
+    labels: PathLike | None = None,
+    sfreq: float | None = None,
+    holdout: bool = False,
+    seed: int = 0,
+    overwrite: bool = False,
+    **params: Any,
+) -> str:
+    """Train a classifier, save it at `out`, and write a report beside it. Give the summary.
+
+    A checkpoint, which `load_model` reads, is kept beside `out` until training ends. `params` go to
+    `DilatedConvClassifier`; the other arguments are the options of ``skneuro train``.
+    """
+    path = Path(out)
+    checkpoint = path.with_name(f"{path.stem}-checkpoint.safetensors")
+    for file in (path, checkpoint):
+        if file.is_dir() or (file.exists() and not overwrite):
+            raise FileExistsError(f"{file} exists. Choose another model file, or pass --overwrite.")
+    report = check_folder(path.with_name(f"{path.stem}-report"), overwrite)
+    sounds = load_any_sounds(folder, labels, sfreq)
+    is_test = hold_out(sounds, seed) if holdout else None
+    train, test = (sounds, sounds) if is_test is None else (sounds[~is_test], sounds[is_test])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    net = models.DilatedConvClassifier(
+        sounds.sfreq, random_state=seed, callbacks=[_Checkpoint(checkpoint)], **params
+    )
+    net.fit(train.data, train.target).set_params(callbacks=None)
+    models.save_model(net, path)
+    checkpoint.unlink(missing_ok=True)
+
+    confusion = net.confusion_matrix(test.data, test.target)
+    history = pd.DataFrame(
+        net.history[:, ["step", "train_loss"]] if net.history else [], columns=["step", "loss"]
+    )
+    curve = viz.plot_time_course(
+        history["step"], history["loss"], measure="Training loss", time_unit="steps"
+    )
+    scored = (
+        f"{len(test)} held-out sounds"
+        if holdout
+        else "the training sounds (pass --holdout for a test)"
+    )
+    accuracy = (confusion.to_numpy().diagonal() / confusion.sum(axis=1)).mean()
+    return Results(
+        "Sound classifier",
+        [
+            f"Trained on {len(train)} sounds; saved as {path}",
+            f"Frame accuracy {accuracy:.1%} on {scored}",
+        ],
+        [_methods.network(net)],
+        seed,
+        {"confusion": confusion.reset_index(allow_duplicates=True), "history": history},
+        [("confusion", viz.plot_confusion(confusion)), ("training", curve)],
+    ).save(report)
+
+
+def probe_from_file(
+    model: PathLike,
+    out: PathLike,
+    *,
+    reference: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> str:
+    """Run ``skneuro probe`` on a model file or a pretrained name, and give the summary."""
+    check_folder(out, overwrite)
+    pathway = None if reference is None else brain.read_reference(reference)
+    pretrained = str(model) in PRETRAINED and not Path(model).exists()
+    net = models.load_pretrained(str(model)) if pretrained else models.load_model(model)
+    if not isinstance(net, models.DilatedConvClassifier):
+        raise ValueError(
+            f"{model} is not a sound classifier. The report of fit-erp covers its units."
+        )
+    return probe_results(net, pathway, **options).save(out)
+
+
+def probe_results(
+    net: Any, reference: Any = None, protocol: str = "quick", seed: int = 0, verbose: int = 0
+) -> Results:
+    """Measure a network beside an untrained twin."""
+    reference = reference or brain.default_reference()
+    probes = {
+        name: ModulationProbe(model, protocol, random_state=seed, verbose=verbose).fit()
+        for name, model in [("trained", net), ("untrained", net.untrained(seed))]
+    }
+    tuning = probes["trained"].tuning_
+    similarities = {name: brain.compare(probe.tuning_, reference) for name, probe in probes.items()}
+    tones = FrequencyProbe(net, protocol, verbose=verbose).below_nyquist(net.sfreq_).fit().tuning_
+    summary = ["Cascade similarity to the auditory pathway:"]
+    for name, probe in probes.items():
+        line = f"  {name:<10} {similarities[name].cascade:.3f}"
+        if min(similarities[name].matrix.shape) > 1:
+            low, high = brain.cascade_test(probe.tuning_, reference, random_state=seed).interval
+            line += f" (95% interval {low:.3f} to {high:.3f})"
+        summary.append(line)
+    best = similarities["trained"].best_layers
+    summary.append(
+        "Most similar layer: " + ", ".join(f"{region} {layer}" for region, layer in best.items())
+    )
+
+    def figures() -> Iterator[tuple[str, Figure]]:
+        matrices = {
+            f"{n.capitalize()}: cascade {s.cascade:.2f}": s.matrix for n, s in similarities.items()
+        }
+        yield "similarity", viz.plot_similarity(matrices)
+        yield "tuning_by_layer", tuning.plot()
+        yield "example_unit", probes["trained"].plot_unit(*example_unit(tuning))
+        for name, figure in modulation_figures(tuning, tones, reference):
+            yield name.partition("_")[2], figure
+
+    tables = {
+        "similarity": similarities["trained"].to_frame(),
+        "units": tuning.to_frame(),
+        "frequency_tuning": tones.to_frame(),
+    }
+    methods = [_methods.network(net), _methods.modulation(tuning, reference)]
+    return Results("Modulation tuning", summary, methods, seed, tables, figures())
+
+
+def am_cascade_from_files(
+    folder: PathLike,
+    out: PathLike,
+    *,
+    labels: PathLike | None = None,
+    sfreq: float | None = None,
+    **options: Any,
+) -> str:
+    """Run ``skneuro study am-cascade``, which resumes in `out`, and give the summary."""
+    check_folder(out, overwrite=True)  # results are named after their settings, so none is replaced
+    study = am_cascade(load_any_sounds(folder, labels, sfreq), out=out, **options)
+    return "\n".join([*study.summary(), f"Report: {study.folder(out) / 'report.html'}"])

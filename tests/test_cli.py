@@ -222,6 +222,7 @@ def test_muse_files_need_no_options(run, real_data, name, no_figures):
 
 def test_eeglab_epochs_and_other_formats_are_read(run, real_data):
     assert len(datasets.load_epochs(real_data / "novelty_adults" / "ad-nov.set")) == 32
-    for name in ("test.vhdr", "test.edf", "test.bdf"):  # each is a few seconds long
+    reasons = {"test.vhdr": "--condition", "test.edf": "too few for 5", "test.bdf": "and fit in"}
+    for name, reason in reasons.items():  # each is a few seconds long
         error = run("decode", real_data / "formats" / name, "--out", "out", status=1)
-        assert re.search("events|must rise, and fit in", error)
+        assert reason in error

@@ -18,7 +18,7 @@ import skneuro
 from skneuro.studies._output import save_figures, save_tables
 
 _MANIFEST = ".skneuro-files"
-_MAX_ROWS = 30  # of a table in the report; the CSV has them all
+_MAX_ROWS = 20  # of a table in the report; the CSV has them all
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "mne", "torch", "skorch", "numba")
 
 

@@ -74,7 +74,7 @@ class ResponseStudy:
     def results(self) -> Results:
         """Gather everything for a report; ``results().save(folder)`` writes it."""
         r2 = self.selection.scores.xs(self.selection.best_number)["r2"]
-        summary = [f"RNN fit to each condition's average: r^2 = {r2.min():.2f} to {r2.max():.2f}"]
+        summary = [f"RNN fit to each condition's average: r^2 = {r2.min():.3f} to {r2.max():.3f}"]
         summary += [
             f"Held-out {name}: r = {table['r'].mean():.2f}, noise ceiling "
             f"{table['ceiling'].mean():.2f}"

@@ -44,7 +44,7 @@ def plot_frequencies_by_layer(
     ax.set(xlabel="Layer", ylabel=RATE_LABEL, ylim=(rates[0] / 1.2, rates[-1] * 1.2))
     ax.set_xlim(-0.5, len(places) - 0.5)
     hertz_axis(ax, "y")
-    ax.legend(frameon=False, loc="lower left")
+    ax.legend(frameon=False, loc="upper right", fontsize="small")
     return figure
 
 

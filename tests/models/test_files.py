@@ -107,3 +107,11 @@ def test_pretrained_network_recognises_fold_5(real_data):
     sounds = load_sounds(real_data / "esc10" / "audio", sfreq=16_000)
     test = sounds[sounds.folds == 5]
     assert models.load_pretrained("esc10-small").score(test.data, test.target) >= 0.65
+
+
+@pytest.mark.parametrize("name", ["classifier", "recurrent"])
+def test_files_of_format_1_open_and_predict_as_they_did(test_data, name):
+    model = models.load_model(test_data / "format-1" / f"{name}.safetensors")
+    saved = np.load(test_data / "format-1" / "outputs.npz")
+    predict = model.predict_proba if name == "classifier" else model.predict
+    np.testing.assert_allclose(predict(saved["sounds"]), saved[name], rtol=1e-4, atol=1e-5)

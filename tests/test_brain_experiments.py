@@ -70,6 +70,9 @@ def test_a_bad_cumulative_file_is_named(release, text, message):
         "ac;a;4;10,5\r\n;;;\r\nAC;a;8;NA\r\n"
         "AC;b;16,5;30\r\nan;a;;900\r\n",
         NEURONS.replace(",", "\t"),
+        # A note over several lines, and one study's name in both of Unicode's spellings.
+        'notes,region,study,tbmf,tucf\n"lost\n\n# AN,x\n",AC,\xe9,4,10.5\n,AC,e\u0301,8,\n'
+        ",AC,b,16.5,30\n,AN,a,,900",
     ],
 )
 def test_own_neurons_are_compared_by_two_sample_ks(tmp_path, example_tuning, text):
@@ -90,6 +93,9 @@ def test_own_neurons_are_compared_by_two_sample_ks(tmp_path, example_tuning, tex
     [
         ("900", "fast", "line 5: 'fast'"),
         ("900", '"1,200"', "line 5: .*thousands"),
+        ("900", '1.200\nAN,a,,"8,5"', "line 5: '1.200' could be thousands"),
+        ("AN,", '"AN,', "line 5: a quote is never closed"),
+        ("AN,", "Total,", "line 5: 'Total' is not a region"),
         ("900", "0", "line 5"),
         ("AN,", ",", "line 5: the region"),
         ("region", "area", "no header"),

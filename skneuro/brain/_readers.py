@@ -14,6 +14,7 @@ from skneuro.brain._reference import MEASURES, REGIONS, Distribution, Reference
 from skneuro.probes._curve_features import CUTOFF_CRITERIA
 
 _UNDEFINED = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-"}
+_SUMMARIES = {"total", "sum", "mean", "average", "median"}
 _ZERO_HZ = 0.1  # where the release's "0 Hz" lies on a log axis
 
 
@@ -83,16 +84,20 @@ def _read_neurons(path: Path, criterion: str) -> Reference:
     if not columns:
         raise ValueError(f"{path} has none of the columns {', '.join(MEASURES)}.")
     spellings = {region.lower(): region for region in REGIONS}
+    has_commas = any("," in row[name] for _, row in rows for name in columns)
     regions: dict[str, None] = {}
     samples: dict[tuple[str, str, str], list[float]] = {}
     for number, row in rows:
         where = f"{path}, line {number}"
         if not row["region"]:
             raise ValueError(f"{where}: the region is empty.")
+        if row["region"].lower() in _SUMMARIES:
+            raise ValueError(f"{where}: {row['region']!r} is not a region. Delete summary rows.")
         region = spellings.setdefault(row["region"].lower(), row["region"])
         for name, measure in columns.items():
             if row[name].lower() not in _UNDEFINED:
-                hertz = parse_number(row[name].lower().removesuffix("hz").strip(), where)
+                text = row[name].lower().removesuffix("hz").strip()
+                hertz = parse_number(text, where, beside_commas=has_commas)
                 if hertz <= 0:
                     raise ValueError(f"{where}: {name} is {hertz:g}. Leave undefined values empty.")
                 samples.setdefault((region, measure, row.get("study", "").lower()), []).append(

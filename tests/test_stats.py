@@ -88,7 +88,7 @@ def test_evoked_use_their_montage():
     info = mne.create_info(["Fp1", "Oz", "Fp2", "Cz", "O1", "C3", "C4"], 100, "eeg")
     data = 0.1 * planted((8, 7, 30), size=0)
     data[:, [0, 2], 10:16] += 1
-    evokeds = [mne.EvokedArray(subject, info.set_montage("standard_1020")) for subject in data]
+    evokeds = [mne.EvokedArray(subject, info.set_montage("colin27_1020")) for subject in data]
     assert cluster_test(evokeds, chance=0, threshold=9).to_frame().channels[0] == ["Fp1", "Fp2"]
 
 

@@ -43,7 +43,7 @@ class DecodingResult:
         guess: the accuracy of the same predictions on shuffled labels. `chance` is then its mean.
     p_values : array like `scores`, or None
         From ``n_permutations``, corrected over all times.
-    decision_values : array of shape (n_trials, *scores.shape[, n_classes]), or None
+    decision_values : array of shape ``(n_trials, *scores.shape[, n_classes])``, or None
     coef, patterns : arrays of shape ([n_classes,] n_channels, [n_window,] n_times), or None
         See `TimeDecoder`.
     info : mne.Info or None

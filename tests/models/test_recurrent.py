@@ -39,7 +39,7 @@ def data():
 
 
 def as_epochs(y):
-    info = mne.create_info(["Fz", "Cz"], 100, "eeg").set_montage("standard_1020")
+    info = mne.create_info(["Fz", "Cz"], 100, "eeg").set_montage("colin27_1020")
     return mne.EpochsArray(y, info, tmin=-0.05, verbose=False)
 
 

@@ -1,0 +1,36 @@
+"""Physiology on the pretrained network
+====================================
+
+Record every unit of ``esc10-small`` as one would a neuron. The network was trained on ESC-10
+(Piczak, 2015; CC BY 3.0).
+"""
+
+from skneuro import brain, models, probes
+
+net = models.load_pretrained("esc10-small")
+
+# %%
+# Tuning to amplitude modulation slows from layer to layer, as it does along the auditory pathway.
+
+tuning = probes.ModulationProbe(net).fit().tuning_
+brain.plot_distributions(tuning)
+
+# %%
+# Integration windows lengthen.
+
+probes.IntegrationProbe(net).fit().tuning_.plot()
+
+# %%
+# Ripples show the joint tuning to spectral and temporal modulation.
+
+probes.RippleProbe(net).fit().tuning_.plot()
+
+# %%
+# Does a network that was only trained to recognise sounds respond more to a rare tone?
+
+probes.OddballProbe(net).fit().tuning_.plot()
+
+# %%
+# The least modulation depth that an observer of each layer can detect.
+
+probes.DetectionProbe(net, n_trials=16).fit().tuning_.plot()

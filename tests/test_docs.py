@@ -1,0 +1,62 @@
+"""Run the code blocks of the README and the manual, on small stand-ins for the user's files."""
+
+import glob
+import re
+import shlex
+from pathlib import Path
+
+import mne
+import numpy as np
+import pytest
+import soundfile
+
+from skneuro import datasets, stimuli
+from skneuro.cli import main
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if BLOCK.search(page.read_text("utf-8"))
+]
+# Installing and testing are what brought us here, and the demo has a test of its own.
+ELSEWHERE = ("python -m pip install", "python -m pytest")
+
+
+def write_users_files():
+    sounds = datasets.make_sounds(20, random_state=0)
+    Path("speech").mkdir()
+    for index, (sound, label, fold) in enumerate(
+        zip(sounds.data, sounds.target, sounds.folds, strict=True)
+    ):
+        Path("sounds", label).mkdir(parents=True, exist_ok=True)
+        soundfile.write(f"sounds/{label}/{fold}-{index}-A.wav", sound, 16_000)
+        soundfile.write(f"speech/{index}.wav", sound, 16_000)
+        Path(f"speech/{index}.lab").write_text("0 0.2 a\n0.2 0.4 b\n")
+    for name, hertz in [("low", 500), ("high", 1000)]:
+        soundfile.write(f"{name}.wav", stimuli.tone(hertz, 0.1, sfreq=8000, amplitude=0.5), 8000)
+    rng, marks = (
+        np.random.default_rng(0),
+        mne.Annotations(np.arange(1, 39), 0, ["standard", "deviant"] * 19),
+    )
+    for subject in (1, 2):
+        raw = mne.io.RawArray(1e-6 * rng.standard_normal((2, 4100)), mne.create_info(2, 100, "eeg"))
+        raw.set_annotations(marks).save(f"sub-0{subject}_raw.fif")
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg", "ignore:.*out of reach")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_users_files()
+    variables = {"__name__": "page"}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), variables)
+            continue
+        for line in code.replace("\\\n", "").splitlines():
+            if not line.startswith(ELSEWHERE):
+                program, *words = shlex.split(line)
+                expanded = [name for word in words for name in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
+                assert (program, main(expanded)) == ("skneuro", 0), line

@@ -185,3 +185,14 @@ def test_a_bad_label_table_names_its_line(listed, row, message):
     (listed / "labels.csv").write_text(f"filename,label\na/one.wav,dog\n{row}\n")
     with pytest.raises(ValueError, match=f"labels.csv, line 3: .*{message}"):
         load_sounds(listed, labels=listed / "labels.csv")
+
+
+@pytest.mark.parametrize(("column", "cell"), [("", ""), (",group", ",from the table")])
+def test_a_groups_function_also_applies_with_a_label_table(tmp_path, column, cell):
+    names = ["ann_1.wav", "ann_2.wav", "bo_1.wav"]
+    for name in names:
+        soundfile.write(tmp_path / name, np.full(80, 0.1), 8000)
+    table = tmp_path / "labels.csv"
+    table.write_text(f"filename,label{column}\n" + "".join(f"{n},dog{cell}\n" for n in names))
+    sounds = load_sounds(tmp_path, labels=table, groups=lambda file: file.stem.split("_")[0])
+    assert sounds.groups.tolist() == ["ann", "ann", "bo"]

@@ -42,9 +42,9 @@ def load_sounds(
         Resample to this rate in Hz, which removes everything above ``sfreq / 2``. None keeps the
         files' own rate, which they must then share.
     groups : callable or None, default=None
-        Maps a file's `Path` to its recording, speaker or animal. By default, files named
-        ``<fold>-<recording>-<take>`` as in ESC-50, or ``<recording>_take<n>``, are grouped by
-        recording, and any other file is a group of its own.
+        Maps a file's `Path` to its recording, speaker or animal, in place of a table's "group"
+        column. With neither, files named ``<fold>-<recording>-<take>`` as in ESC-50, or
+        ``<recording>_take<n>``, are grouped by recording, and any other file is a group of its own.
     n_jobs : int or None, default=-1
         Files to decode at once; -1 uses every core.
 
@@ -56,7 +56,7 @@ def load_sounds(
     root = Path(path).expanduser()
     paths = [file for file in visible_files(root) if file.suffix.lower() in AUDIO_SUFFIXES]
     if labels is not None:
-        return _load_listed(root, paths, Path(labels), sfreq, n_jobs)
+        return _load_listed(root, paths, Path(labels), sfreq, groups, n_jobs)
     loose = [file for file in paths if file.parent == root]
     if loose or not paths:
         found = f"{loose[0]} is in no class folder" if loose else f"{root} holds no audio files"
@@ -82,7 +82,12 @@ def load_sounds(
 
 
 def _load_listed(
-    root: Path, paths: list[Path], table: Path, sfreq: float | None, n_jobs: int | None
+    root: Path,
+    paths: list[Path],
+    table: Path,
+    sfreq: float | None,
+    group_of: Callable[[Path], Any] | None,
+    n_jobs: int | None,
 ) -> Sounds:
     def key(name: str) -> str:
         return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").casefold()
@@ -116,7 +121,7 @@ def _load_listed(
                 "case. Spell one class one way, or give two classes different names."
             )
         (file,) = found
-        group = row.get("group", _recording(file.relative_to(root)))
+        group = group_of(file) if group_of else row.get("group", _recording(file.relative_to(root)))
         listed[file] = row["label"], group, int(parse_number(row.get("fold", "0"), where))
     data, rate = read_sounds(list(listed), sfreq, n_jobs)
     target, groups, folds = map(np.array, zip(*listed.values(), strict=True))

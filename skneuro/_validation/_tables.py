@@ -12,7 +12,7 @@ _GROUPED = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})")
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """Give the lines that hold something, numbered from 1, without ``#`` comments."""
-    return [(n, line) for n, line in enumerate(_all_lines(path), start=1) if _has_content(line)]
+    return list(_with_content(_all_lines(path)))
 
 
 def split_cells(line: str, separator: str | None) -> list[str]:
@@ -23,11 +23,12 @@ def split_cells(line: str, separator: str | None) -> list[str]:
 
 def read_table(path: Path, required: Collection[str]) -> list[tuple[int, dict[str, str]]]:
     """Give the numbered rows below the header that has the `required` columns, in any case."""
-    for number, line in read_lines(path):
+    lines = _all_lines(path)
+    for number, line in _with_content(lines):
         for separator in ",;\t|":
             header = [cell.lower() for cell in split_cells(line, separator)]
             if len(header) > 1 and set(required) <= set(header):
-                return _rows(path, header, _records(path, number, separator))
+                return _rows(path, header, _records(path, lines, number, separator))
     raise ValueError(f"{path} has no header row with the columns {', '.join(required)}.")
 
 
@@ -61,6 +62,10 @@ def _all_lines(path: Path) -> list[str]:
         ) from error
 
 
+def _with_content(lines: list[str]) -> Iterator[tuple[int, str]]:
+    return ((n, line) for n, line in enumerate(lines, start=1) if _has_content(line))
+
+
 def _has_content(line: str) -> bool:
     return bool(line.strip(' \t,;|"')) and not line.lstrip().startswith("#")
 
@@ -69,9 +74,11 @@ def _clean(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).strip().strip('"')
 
 
-def _records(path: Path, n_skipped: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    path: Path, all_lines: list[str], n_skipped: int, separator: str
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's first line number and its cells. A quoted cell may span lines."""
-    lines = [f"{line}\n" for line in _all_lines(path)[n_skipped:]]
+    lines = [f"{line}\n" for line in all_lines[n_skipped:]]
     reader, start = csv.reader([*lines, "\n"], delimiter=separator), 0
     while start < len(lines):
         number = n_skipped + start + 1

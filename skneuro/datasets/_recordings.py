@@ -1,6 +1,7 @@
 """Epochs from EEG and MEG files, and the sounds that were played in them."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from skneuro.stimuli import Stimulus
 
 # For continuous recordings. A stronger high-pass filter would smear effects back in time.
 _WINDOW, _BAND, _RATE = (-0.2, 0.8), (0.1, 30.0), 128.0
+_EVENT = re.compile(r"(?i)^(?!bad|edge|boundary|new segment).*$")  # other annotations mark gaps
 
 
 def load_epochs(
@@ -146,8 +148,8 @@ def _cut(raw: Any, conditions: Any, window: Any, band: Any) -> Any:
         16 * raw.n_times * len(raw.ch_names), "The recording", "Crop it, or cut epochs first."
     )
     events, event_id = (
-        mne.events_from_annotations(raw, regexp=r"(?i)^(?!bad|edge|boundary|new segment).*$")
-        if _has_marks(raw)
+        mne.events_from_annotations(raw, regexp=_EVENT.pattern)
+        if any(map(_EVENT.match, raw.annotations.description))
         else ([], {})
     )
     if len(event_id) < 2 and "stim" in raw.get_channel_types():
@@ -171,11 +173,6 @@ def _cut(raw: Any, conditions: Any, window: Any, band: Any) -> Any:
     if len(epochs) == 0:
         raise ValueError(f"No event has {tmin:g} to {tmax:g} s of good data around it.")
     return epochs
-
-
-def _has_marks(raw: Any) -> bool:
-    skipped = ("bad", "edge", "boundary", "new segment")
-    return any(not text.lower().startswith(skipped) for text in raw.annotations.description)
 
 
 def _filtered(data: Any, l_freq: float | None, h_freq: float | None) -> Any:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro._validation import RandomState, Trials, check_same_times, check_trials
 from skneuro.decoding._cross_validation import CrossValidation
 from skneuro.decoding._features import Features, Floats
-from skneuro.decoding._fitted import decision_values, haufe_patterns
+from skneuro.decoding._fitted import decision_values, haufe_patterns, predicted_classes
 from skneuro.decoding._plan import Fold, Plan, check_groups, check_targets
 from skneuro.decoding._result import patterns_to_evoked
 from skneuro.decoding._scoring import implies_regression
@@ -142,9 +142,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         values = self._decide(self._read_new(X, False), False).mean(axis=1)
         if self.plan_.classes is None:
             return values
-        return self.classes_[
-            (values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)
-        ]
+        return predicted_classes(values, self.classes_)
 
     def score_times(self, X: Any, y: Any = None) -> Floats:
         """Score each time point: shape (n_times,), or (n_train_times, n_test_times)."""

@@ -157,6 +157,11 @@ def decision_values(models: Models, features: Features, generalize: bool, n_trai
     return result if n_outputs > 1 else result[..., 0]
 
 
+def predicted_classes(values: Floats, classes: NDArray[Any]) -> NDArray[Any]:
+    """Choose a class from decision values of shape (n_trials,) or (n_trials, n_classes)."""
+    return classes[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
+
+
 def haufe_patterns(models: Models, features: Features) -> Floats:
     """Give the features' covariance with each decision value: (n_outputs, n_features, n_times)."""
     blocks = []
@@ -195,10 +200,7 @@ class _FixedClassifier(ClassifierMixin, BaseEstimator):
         return values[:, 0] if len(self.weights) == 1 else values
 
     def predict(self, X: Floats) -> NDArray[Any]:
-        values = self.decision_function(X)
-        return self.classes_[
-            (values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)
-        ]
+        return predicted_classes(self.decision_function(X), self.classes_)
 
     @available_if(lambda self: self.has_proba)
     def predict_proba(self, X: Floats) -> Floats:

@@ -50,6 +50,11 @@ def resolve_architecture(architecture: Any, n_units: int | None) -> tuple[Archit
     return layers, usual_width if n_units is None else check_count("n_units", n_units)
 
 
+def receptive_field_of(architecture: Architecture) -> int:
+    """Count the samples behind one output frame."""
+    return 1 + sum((kernel - 1) * dilation for kernel, dilation in architecture)
+
+
 def sample_architectures(
     n: int,
     *,

@@ -9,7 +9,7 @@ import torch
 
 from skneuro._validation import check_positive
 from skneuro._validation._tables import read_lines
-from skneuro.models._architectures import Architecture
+from skneuro.models._architectures import Architecture, receptive_field_of
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 
 
@@ -63,7 +63,7 @@ def read_chainer_model(
         "classes_dtype": "int64",
         "sfreq": check_positive("sfreq", sfreq),
         "rms": check_positive("rms", rms),
-        "delay": (1 + sum((kernel - 1) * dilation for kernel, dilation in layers)) // 2,
+        "delay": receptive_field_of(layers) // 2,
     })  # fmt: skip
     for name, (key, array) in arrays.items():
         parameter = model.module_.get_parameter(name)

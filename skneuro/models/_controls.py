@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skneuro._validation import RandomState, Sound, check_sounds
 from skneuro.models._dilated_classifier import DilatedConvClassifier
-from skneuro.models._labelled_sounds import LabelledSounds, check_labels, label_runs
+from skneuro.models._labelled_sounds import SILENCE_DB, LabelledSounds, check_labels, label_runs
 
 _MU = 255
 
@@ -132,7 +132,7 @@ class WaveformFollowing(Control):
         self.n_bins_ = len(LabelledSounds.build(sounds, y, model.sfreq, None).classes)
         self.peak_ = float(max(np.abs(sound).max() for sound in sounds)) or 1.0
         if model.silence_db == "auto" and isinstance(y, np.ndarray):
-            model.set_params(silence_db=40.0)  # the frames that the original trains on
+            model.set_params(silence_db=SILENCE_DB)  # the frames that the original trains on
         # A gain or an inversion would change the right answer.
         model.set_params(label_frame="last", gain_db=0.0, flip_polarity=False)
         return model.partial_fit(sounds, self._bins(sounds), classes=np.arange(self.n_bins_))

@@ -19,7 +19,7 @@ from skneuro._validation import (
     check_sounds,
 )
 from skneuro.metrics import mean_recall
-from skneuro.models._architectures import resolve_architecture
+from skneuro.models._architectures import receptive_field_of, resolve_architecture
 from skneuro.models._dilated_inference import FramePredictionMixin
 from skneuro.models._dilated_module import DilatedConvNet
 from skneuro.models._inner_split import StepPatience, best_step, split_for_validation
@@ -344,7 +344,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             raise ValueError("The network's classes and level come from the data: call fit(X, y).")
         layers, n_units = resolve_architecture(self.architecture, self.n_units)
         n_weights = n_units**2 * sum(kernel for kernel, _ in layers[1:])
-        n_activations = 20 * n_units * sum((kernel - 1) * dilation for kernel, dilation in layers)
+        n_activations = 20 * n_units * (receptive_field_of(layers) - 1)
         size = 16 * n_weights + 8 * n_activations * bool(self._optimization().max_steps)
         check_memory(size, "This network", "Give it fewer units, or a shorter receptive field.")
         gain = (self._optimization().input_rms or self.rms_) / self.rms_

@@ -12,7 +12,7 @@ from skneuro.metrics import mean_recall
 from skneuro.models._device import resolve_device
 from skneuro.models._dilated_module import DilatedConvNet
 from skneuro.models._dilated_stream import DilatedStream
-from skneuro.models._labelled_sounds import IGNORED, LabelledSounds, counted_frames
+from skneuro.models._labelled_sounds import IGNORED, SILENCE_DB, LabelledSounds, counted_frames
 from skneuro.stimuli import rms
 
 _MAX_LEVEL_RATIO = 1000  # 60 dB
@@ -42,7 +42,7 @@ class FramePredictionMixin:
         probabilities : array of shape (n_sounds, n_classes)
         """
         sounds = self._check_input(X)
-        silence_db = 40.0 if self.silence_db == "auto" else self.silence_db
+        silence_db = SILENCE_DB if self.silence_db == "auto" else self.silence_db
         stream = self._stream()
         return np.array([
             self._probabilities(stream, sound, counted_frames(sound, i, self.sfreq_, silence_db))

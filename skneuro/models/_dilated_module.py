@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skneuro._validation import RandomState
-from skneuro.models._architectures import Architecture
+from skneuro.models._architectures import Architecture, receptive_field_of
 
 
 class DilatedConvNet(nn.Module):
@@ -49,7 +49,7 @@ class DilatedConvNet(nn.Module):
     @property
     def receptive_field(self) -> int:
         """The number of samples behind one output frame."""
-        return 1 + sum((kernel - 1) * dilation for kernel, dilation in self.architecture)
+        return receptive_field_of(self.architecture)
 
     def forward(self, sounds: Tensor, frame_step: int | None = None) -> Tensor:
         """Compute logits.

@@ -15,6 +15,7 @@ from skneuro._validation import Sound
 from skneuro.stimuli import sounding_frames
 
 IGNORED = -100  # torch's default ignore_index
+SILENCE_DB = 40.0  # what "auto" means with a label per sound
 
 
 class LabelledSounds(Dataset):
@@ -41,7 +42,7 @@ class LabelledSounds(Dataset):
         y = check_labels(y, sounds)
         per_sound = isinstance(y, np.ndarray)
         if silence_db == "auto":  # frame labels already say which frames matter
-            silence_db = 40.0 if per_sound else None
+            silence_db = SILENCE_DB if per_sound else None
         given = [] if per_sound else [label_runs(labels, i) for i, labels in enumerate(y)]
         found = _sorted_classes(
             y if per_sound else np.concatenate([pd.unique(r[2]) for r in given])

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from skorch.callbacks import Callback
 
-from skneuro import brain, datasets, models, viz
+from skneuro import brain, datasets, metrics, models, viz
 from skneuro.datasets._alignments import LABEL_SUFFIXES
 from skneuro.datasets._audio_files import visible_files
 from skneuro.models._files import PRETRAINED
@@ -92,7 +92,7 @@ def train_from_files(
         if holdout
         else "the training sounds (pass --holdout for a test)"
     )
-    accuracy = (confusion.to_numpy().diagonal() / confusion.sum(axis=1)).mean()
+    accuracy = metrics.mean_recall(confusion.to_numpy().diagonal(), confusion.sum(axis=1))
     return Results(
         "Sound classifier",
         [

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from skneuro._kernels import kernel
 from skneuro.decoding._features import Floats
 
 _PAIRS_PER_TRIAL = 30  # with more, sorting beats comparing every pair
@@ -26,7 +27,7 @@ def roc_auc(values: Floats, positive: NDArray[np.bool_]) -> Floats:
     return halves.reshape(len(values), -1) / (2 * n_pairs)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count_pairs(values: Floats, above: NDArray[Any], below: NDArray[Any]) -> NDArray[np.int64]:
     """Count 2 for each pair in the right order and 1 for a tie, vectorised along the columns."""
     halves = np.zeros((values.shape[0], values.shape[2]), dtype=np.int64)
@@ -56,7 +57,7 @@ def _order(high: float, low: float) -> int:
     return int(high > low) + int(high >= low)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count_sorted(above: Floats, below: Floats) -> NDArray[np.int64]:
     """Count as `_count_pairs` does, by merging sorted rows."""
     halves = np.zeros(len(above), dtype=np.int64)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from skneuro._kernels import kernel
 
 Floats = NDArray[np.float64]
 _BLOCK_VALUES = 2**20
@@ -66,7 +67,7 @@ class Features:
         return block
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _gather(
     data: NDArray[Any], rows: NDArray[np.intp], start: int, width: int, block: Floats
 ) -> None:

@@ -8,16 +8,16 @@ time point whose answer would depend on rounding.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from skneuro._kernels import kernel
 from skneuro.decoding._features import Floats
 
 _EPSILON = np.finfo(np.float64).eps
 _SINGULAR = 1e-11  # an eigenvalue below this share of the trace is rounding
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def standardize(Z: Floats, center: bool, scale: bool) -> tuple[Floats, Floats]:
     """Do in place what `StandardScaler` does, and give the means and scales."""
     n = Z.shape[2]

@@ -9,8 +9,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from skneuro._kernels import kernel
 from skneuro.decoding._features import Floats
 
 SQUARED_HINGE, LOGISTIC, HINGE = range(3)
@@ -19,12 +19,10 @@ _MAX_STEPS, _MAX_ROUNDS = 200, 60
 _SMALL = 12  # features; below this, calling BLAS costs more than the product
 
 # Sums may be reordered, which lets them vectorise; NaN keeps its meaning.
-kernel: Any = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
+_compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
-@kernel
+@_compiled
 def solve_margins(
     Z: Floats, signs: Floats, costs: Floats, loss: int, bias: float, bias_penalty: float
 ) -> Floats:
@@ -75,7 +73,7 @@ def solve_margins(
     return weights[1:]
 
 
-@kernel
+@_compiled
 def _descend(
     a: Floats,
     w: Floats,
@@ -112,7 +110,7 @@ def _descend(
     return False
 
 
-@kernel
+@_compiled
 def _derivatives(
     margins: Floats,
     costs: Floats,
@@ -139,7 +137,7 @@ def _derivatives(
             curvature[i] = sharpness * (pull[i] == free)
 
 
-@kernel
+@_compiled
 def _line_search(
     a: Floats,
     w: Floats,
@@ -191,7 +189,7 @@ def _line_search(
         margins[i] = moved[i]
 
 
-@kernel
+@_compiled
 def _update_hessian(
     a: Floats, curvature: Floats, in_hessian: Floats, hessian: Floats, scratch: Floats, changed: Any
 ) -> None:
@@ -225,7 +223,7 @@ def _update_hessian(
                     hessian[low + j, np.uintp(low + k)] += product[j, k]
 
 
-@kernel
+@_compiled
 def _cholesky(matrix: Floats, upper: Floats) -> None:
     """Factor the upper triangle as ``U' U``. The diagonal of `upper` holds reciprocals."""
     p = np.uintp(len(matrix))  # unsigned, or a test for negative indices stops SIMD
@@ -252,7 +250,7 @@ def _cholesky(matrix: Floats, upper: Floats) -> None:
         upper[j, j] = reciprocal
 
 
-@kernel
+@_compiled
 def _solve_cholesky(upper: Floats, right: Floats, solution: Floats) -> float:
     """Solve the factored system, and give ``right @ solution``."""
     p = np.uintp(len(right))
@@ -272,7 +270,7 @@ def _solve_cholesky(upper: Floats, right: Floats, solution: Floats) -> float:
     return gain
 
 
-@kernel
+@_compiled
 def _dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for i in range(len(first)):

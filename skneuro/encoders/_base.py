@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from skneuro._kernels import kernel
 from skneuro._threads import workers
 from skneuro._validation import Sound, check_choice, check_positive, check_sounds
 
@@ -95,7 +95,7 @@ class Cochleagram(Encoder):
         return 20 * np.log10(np.maximum(magnitudes / np.float32(self.floor), 1))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def step_means(frames: Singles, edges: NDArray[np.intp], means: Singles) -> None:
     """Average the rows of `frames` between `edges`, into the columns of `means`.
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._kernels import kernel
 from skneuro._validation import check_count, check_number
 
 
@@ -41,7 +41,7 @@ def sample_entropy(x: ArrayLike, m: int = 2, r: float = 0.15, *, relative: bool 
     return entropy.reshape(values.shape[:-1])[()]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count_matches(
     series: NDArray[np.float64], orders: NDArray[np.intp], radii: NDArray[np.float64]
 ) -> NDArray[np.int64]:

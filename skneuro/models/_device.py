@@ -1,8 +1,15 @@
-"""What the `device` argument means."""
+"""What the `device` argument means, and how our threads share a CPU with torch's."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from threadpoolctl import ThreadpoolController
+
+from skneuro._threads import Workers, workers
+
+_OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
 def resolve_device(device: Any) -> torch.device:
@@ -21,3 +28,18 @@ def resolve_device(device: Any) -> torch.device:
             "Use device='auto' or 'cpu'."
         )
     return resolved
+
+
+def cpu_workers() -> AbstractContextManager[Workers]:
+    """Give threads for our kernels, no more than `torch.set_num_threads` allows."""
+    return workers(at_most=torch.get_num_threads())
+
+
+@contextmanager
+def without_torch_threads() -> Iterator[None]:
+    """Leave the cores to our kernels: after each operation, torch's threads spin for a while.
+
+    OpenMP's limit is per thread, so torch keeps its threads everywhere else.
+    """
+    with cpu_workers() as threads, threads.kept(), _OPENMP.limit(limits=1):
+        yield

@@ -20,6 +20,7 @@ from skneuro._validation import (
 )
 from skneuro.metrics import mean_recall
 from skneuro.models._architectures import receptive_field_of, resolve_architecture
+from skneuro.models._device import without_torch_threads
 from skneuro.models._dilated_inference import FramePredictionMixin
 from skneuro.models._dilated_module import DilatedConvNet
 from skneuro.models._inner_split import StepPatience, best_step, split_for_validation
@@ -293,6 +294,11 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             flip_polarity=recipe.flip_polarity,
         )
         self._train(data, sampler.epochs(n_steps, self.steps_per_epoch), n_steps, valid)
+
+    def run_single_epoch(self, *args: Any, **kwargs: Any) -> None:
+        """Run skorch's loop over an epoch's batches."""
+        with without_torch_threads():
+            super().run_single_epoch(*args, **kwargs)
 
     def _validate_epoch(self, dataset_valid: LabelledSounds) -> None:
         # The same seed every time, so that epochs are compared on the same windows.

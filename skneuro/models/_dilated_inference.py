@@ -44,10 +44,12 @@ class FramePredictionMixin:
         sounds = self._check_input(X)
         silence_db = SILENCE_DB if self.silence_db == "auto" else self.silence_db
         stream = self._stream()
-        return np.array([
-            self._probabilities(stream, sound, counted_frames(sound, i, self.sfreq_, silence_db))
-            for i, sound in enumerate(sounds)
-        ])  # fmt: skip
+
+        def average(index: int) -> NDArray[np.float64]:
+            counted = counted_frames(sounds[index], index, self.sfreq_, silence_db)
+            return self._probabilities(stream, sounds[index], counted)
+
+        return np.array(list(stream.map(average, range(len(sounds)))))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each sound its most probable class.
@@ -141,13 +143,14 @@ class FramePredictionMixin:
         return sums / sums.sum()
 
     def _decisions(self, sounds: list[Sound]) -> Iterator[NDArray[np.intp]]:
-        stream, blocks = self._stream(), []
-        for sound in sounds:
-            stream.logits(
-                sound, self.delay_, lambda _, logits: blocks.append(logits.argmax(axis=0))
-            )
-            yield np.concatenate(blocks)
-            blocks.clear()
+        stream = self._stream()
+
+        def decide(sound: Sound) -> NDArray[np.intp]:
+            blocks = []
+            stream.logits(sound, self.delay_, lambda _, logits: blocks.append(logits.argmax(0)))
+            return np.concatenate(blocks)
+
+        return stream.map(decide, sounds)
 
 
 def check_level(sounds: list[Sound], training_rms: float) -> list[Sound]:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from skneuro._validation import RandomState
 from skneuro.models._architectures import Architecture, receptive_field_of
+from skneuro.models._cpu_training import TopLayer
 
 
 class DilatedConvNet(nn.Module):
@@ -59,7 +60,8 @@ class DilatedConvNet(nn.Module):
         sounds : tensor of shape (n_sounds, n_times) or (n_sounds, 1, n_times)
         frame_step : int or None, default=None
             Return only every `frame_step`-th frame, and skip the positions that none of those
-            depends on.
+            depends on. In float32 on a CPU this runs compiled kernels, which give first
+            derivatives only.
 
         Returns
         -------
@@ -67,13 +69,23 @@ class DilatedConvNet(nn.Module):
             Frame ``i`` sees `receptive_field` samples from ``i * (frame_step or 1)`` on.
         """
         hidden = sounds.reshape(len(sounds), 1, -1) * self.gain
-        if frame_step is not None:
-            return self.readout(self._sparse_top_layer(hidden, frame_step))
-        for layer in self.layers:
-            hidden = functional.elu(layer(hidden))
-        return self.readout(hidden)
+        if frame_step is None:
+            for layer in self.layers:
+                hidden = functional.elu(layer(hidden))
+            return self.readout(hidden)
+        if hidden.shape[2] < self.receptive_field:
+            raise ValueError(
+                f"A frame needs {self.receptive_field} samples; the sounds have {hidden.shape[2]}."
+            )
+        parameters = [p for layer in self.layers for p in (layer.weight, layer.bias)]
+        kinds = {(tensor.device.type, tensor.dtype) for tensor in (hidden, *parameters)}
+        if kinds != {("cpu", torch.float32)} or hidden.requires_grad:
+            return self.readout(self._strided_top_layer(hidden, frame_step))
+        top = TopLayer.apply(hidden[:, 0], self.architecture, frame_step, *parameters)
+        return functional.linear(top, self.readout.weight[:, :, 0], self.readout.bias).mT
 
-    def _sparse_top_layer(self, hidden: Tensor, frame_step: int) -> Tensor:
+    def _strided_top_layer(self, hidden: Tensor, frame_step: int) -> Tensor:
+        """Skip positions in plain torch, which runs on any device."""
         # Outputs s apart, through taps d apart, read only every gcd(s, d)-th input.
         spacings = [frame_step]
         for _, dilation in self.architecture[:0:-1]:

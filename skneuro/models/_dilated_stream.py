@@ -1,19 +1,22 @@
 """Run a `DilatedConvNet` over a sound of any length, in constant memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from skneuro._threads import Workers, workers
+from skneuro._threads import Workers
 from skneuro._validation import Sound
+from skneuro.models._cpu_layer import CpuLayer, outputs_per_tile, padded_width, tile_first
+from skneuro.models._device import cpu_workers
 from skneuro.models._dilated_module import DilatedConvNet
-from skneuro.models._toom_cook import ToomCookLayer
+from skneuro.models._toom_cook import Singles
 
 _CHUNK_VALUES = 2**21  # in one layer's chunk
+_STRETCH = 1024  # rows that are summed in float32
 
 
 class Block(NamedTuple):
@@ -28,23 +31,49 @@ class Block(NamedTuple):
         return self.values if isinstance(self.values, np.ndarray) else self.values.cpu().numpy()
 
     def weighted_sums(self, weights: NDArray[np.float32]) -> NDArray[Any]:
-        """Give ``weights @ values``, computed where the values are."""
-        if isinstance(self.values, np.ndarray):
-            return weights @ self.values
-        return (self.values.new_tensor(weights) @ self.values).cpu().numpy()
+        """Give ``weights @ values`` for a few rows of weights, computed where the values are."""
+        if not isinstance(self.values, np.ndarray):
+            return (self.values.new_tensor(weights) @ self.values).cpu().numpy()
+        # Row by row, as BLAS wastes most of a matrix product on so few. In stretches, which stay
+        # in the cache and keep float32's rounding from adding up.
+        n_stretches = len(self.values) // _STRETCH
+        end, n_units = n_stretches * _STRETCH, self.values.shape[1]
+        rows = weights[:, :end].reshape(len(weights), n_stretches, 1, _STRETCH).swapaxes(0, 1)
+        sums = rows @ self.values[:end].reshape(n_stretches, 1, _STRETCH, n_units)
+        return sums[:, :, 0].sum(axis=0, dtype=float) + weights[:, end:] @ self.values[end:]
 
 
-class TorchLayer:
-    """A layer in plain torch, for devices other than the CPU: one product per tap."""
+class _StreamedLayer:
+    """A layer on the CPU."""
 
-    def __init__(self, taps: torch.Tensor, bias: torch.Tensor, dilation: int) -> None:
-        self.taps, self.bias, self.dilation = taps, bias, dilation
+    def __init__(self, weight: Singles, bias: Singles, dilation: int, is_first: bool) -> None:
+        _, n_in, kernel = weight.shape
+        m = outputs_per_tile(kernel, is_first)
+        self.layer = CpuLayer(weight, bias, 1 if is_first else padded_width(n_in), m)
+        self.shape = kernel, dilation, m
 
     def __call__(self, inputs: Any, elu: Any, rates: Any, threads: Workers) -> None:
-        """As `ToomCookLayer`."""
-        elu.copy_(self.bias)
-        for tap, weights in enumerate(self.taps):
-            elu.addmm_(inputs[tap * self.dilation :][: len(elu)], weights)
+        """Fill all but the last row of `elu`, and of `rates` with ELU + 1 unless it is empty."""
+        groups = self.layer.groups(tile_first(len(elu) - 1, *self.shape), threads.n_threads)
+        threads.share(partial(self.layer.forward, inputs, elu, rates=rates), groups)
+
+
+class _TorchLayer:
+    """A layer in plain torch, for devices other than the CPU: one product per tap."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor, dilation: int) -> None:
+        self.taps, self.bias, self.dilation = weight.permute(2, 1, 0).contiguous(), bias, dilation
+
+    def __call__(self, inputs: Any, elu: Any, rates: Any, threads: Workers) -> None:
+        """As `_StreamedLayer`."""
+        elu, rates = elu[:-1], rates[:-1]
+        lagged = inputs.unfold(0, len(elu), self.dilation).mT  # (kernel, n_times, n_in)
+        if inputs.shape[1] == 1:  # all taps at once: a product over one channel is slow
+            torch.addmm(self.bias, lagged[:, :, 0].T, self.taps[:, 0], out=elu)
+        else:
+            elu.copy_(self.bias)
+            for rows, weights in zip(lagged, self.taps, strict=True):
+                elu.addmm_(rows, weights)
         if len(rates):  # adding 1 to ELU would round the rate of a nearly silent unit to noise
             torch.add(elu.clamp(max=0).exp_(), elu.relu(), out=rates)
         torch.nn.functional.elu_(elu)
@@ -62,21 +91,31 @@ class DilatedStream:
     ) -> None:
         self.device = device if in_torch or device.type != "cpu" else None
         self.architecture, self.n_units = module.architecture, module.n_units
+        self.width = padded_width(self.n_units) if self.device is None else self.n_units
         self.chunk_length = max(
-            256, _CHUNK_VALUES // max(self.n_units, self.architecture[0][0], 32)
+            256, _CHUNK_VALUES // max(self.n_units, *(k for k, _ in self.architecture), 32)
         )
         self.readout = self._place(_array(module.readout.weight)[:, :, 0])
         self.readout_bias = _array(module.get_parameter("readout.bias"))
-        self.layers, self.resting_inputs = [], [np.zeros(1, np.float32)]
-        make_layer = ToomCookLayer if self.device is None else TorchLayer
+        self.layers: list[_StreamedLayer | _TorchLayer] = []
+        rest = np.zeros(1, np.float32)
+        self.resting_inputs = [rest]
         for index, layer in enumerate(module.layers):
-            taps, bias = _array(layer.weight).T, _array(layer.bias)
-            drive = self.resting_inputs[-1] @ taps.sum(axis=0) + bias
-            self.resting_inputs.append(np.expm1(np.minimum(drive, 0)) + np.maximum(drive, 0))
-            dilation = layer.dilation[0]
-            if index == 0:  # one tap on lagged copies of the sound: a tap on one channel is slow
-                taps, dilation = taps.transpose(1, 0, 2) * float(module.gain), 1
-            self.layers.append(make_layer(self._place(taps), self._place(bias), dilation))
+            weight = _array(layer.weight) * (1 if index else float(module.gain))
+            bias, dilation = _array(layer.bias), layer.dilation[0]
+            drive = np.einsum("oik,i->o", weight, rest) + bias
+            rest = np.expm1(np.minimum(drive, 0)) + np.maximum(drive, 0)
+            self.resting_inputs.append(np.pad(rest, (0, self.width - self.n_units)))
+            self.layers.append(
+                _StreamedLayer(weight, bias, dilation, index == 0)
+                if self.device is None
+                else _TorchLayer(self._place(weight), self._place(bias), dilation)
+            )
+
+    def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        """Yield `function` of each task. On a CPU, tasks that call `run` go side by side."""
+        with cpu_workers() as threads:
+            yield from (threads.map if self.device is None else map)(function, tasks)
 
     def run(
         self,
@@ -102,38 +141,32 @@ class DilatedStream:
         """
         spans = [(kernel - 1) * dilation for kernel, dilation in self.architecture[:n_layers]]
         carries = [
-            np.tile(rest, (span * after_silence, 1))
+            self._place(np.tile(rest, (span * after_silence, 1)))
             for span, rest in zip(spans, self.resting_inputs, strict=False)
         ]
-        carries[1:] = map(self._place, carries[1:])
         # Layers write to these two in turn, after room for the next layer's carry.
-        room = max(spans)
-        buffers = self._empty(2, room + self.chunk_length, self.n_units)
-        rates = self._empty(self.chunk_length * as_rates, self.n_units)
+        room, n_rows = max(spans), self.chunk_length + 1
+        buffers = self._empty(2, room + n_rows, self.width)
+        samples, rates = self._empty(room + n_rows, 1), self._empty(n_rows * as_rates, self.width)
         n_heard = 0
-        with workers() as threads:
+        with cpu_workers() as threads:
             for piece in pieces:
                 for offset in range(0, len(piece), self.chunk_length):
-                    chunk = piece[offset : offset + self.chunk_length, None]
+                    chunk = self._place(piece[offset : offset + self.chunk_length])
                     n_heard, n_new = n_heard + len(chunk), len(chunk)
+                    samples[room : room + n_new, 0] = chunk
                     for index, span in enumerate(spans):
-                        if index == 0:
-                            inputs = np.concatenate([carries[0], chunk])
-                        else:
-                            inputs = buffers[index % 2, room - len(carries[index]) : room + n_new]
-                            inputs[: len(carries[index])] = carries[index]
+                        below = buffers[index % 2] if index else samples
+                        inputs = below[room - len(carries[index]) : room + n_new]
+                        inputs[: len(carries[index])] = carries[index]
                         n_new = max(0, len(inputs) - span)
                         carries[index] = inputs[n_new:] + 0  # a copy, of an array or a tensor
                         if n_new == 0:
                             break
-                        if index == 0:
-                            lagged = sliding_window_view(inputs[:, 0], span + 1)
-                            inputs = self._place(lagged[:, :: self.architecture[0][1]])
-                        elu = buffers[1 - index % 2, room : room + n_new]
-                        self.layers[index](inputs, elu, rates[:n_new], threads)
-                        listen(
-                            Block(index + 1, n_heard - n_new, rates[:n_new] if as_rates else elu)
-                        )
+                        elu = buffers[1 - index % 2, room : room + n_new + 1]
+                        self.layers[index](inputs, elu, rates[: n_new + 1], threads)
+                        values = (rates if as_rates else elu)[:n_new, : self.n_units]
+                        listen(Block(index + 1, n_heard - n_new, values))
 
     def logits(
         self, sound: Sound, delay: int, listen: Callable[[int, NDArray[np.float32]], None]

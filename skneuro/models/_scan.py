@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+
+from skneuro._kernels import kernel
 
 _MAX_SPARSE_UNITS = 128  # beyond this the weights leave the cache, and BLAS wins
 
@@ -38,7 +39,7 @@ class Scan(torch.autograd.Function):
         return deltas, deltas[1:].flatten(0, 1).T @ states[:-1].flatten(0, 1), None
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _scan(
     values: NDArray[Any], gates: NDArray[Any], weight: NDArray[Any], rectify: bool, reverse: bool
 ) -> None:

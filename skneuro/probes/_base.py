@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -153,9 +153,12 @@ class BaseProbe(TransformerMixin, BaseEstimator):
     def _run_trials(self, subject: Subject, trials: list[Any], verbose: int) -> Iterable[Any]:
         """Yield ``function(subject, *arguments)`` for each trial, in order."""
         with sharing_data():
-            results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
-                delayed(function)(subject, *arguments) for function, arguments in trials
-            )
+            if effective_n_jobs(self.n_jobs) == 1:
+                results = subject.map(lambda trial: trial[0](subject, *trial[1]), trials)
+            else:
+                results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
+                    delayed(function)(subject, *arguments) for function, arguments in trials
+                )
             yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)
 
     def _matching(self, select: Any) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 """The recording engine: play a sound to a model, and reduce its response block by block."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,10 @@ class Subject:
     ) -> None:
         """Play consecutive pieces of one sound. See `DilatedStream.run` for the options."""
         raise NotImplementedError
+
+    def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
+        """Yield `function` of each trial, in threads if that is safe and pays."""
+        return map(function, trials)
 
     def prepare(self, X: Any) -> Any:
         """Validate users' input. Each item of the result can be played."""
@@ -178,7 +182,8 @@ class Subject:
             if pooling == "max":
                 parts[block.layer].append((block.numpy().max(axis=0), n))
             else:
-                parts[block.layer].append((block.weighted_sums(np.full(n, 1 / n, np.float32)), n))
+                (sums,) = block.weighted_sums(np.ones((1, n), np.float32))
+                parts[block.layer].append((sums / n, n))
 
         self.play([sound], listen, after_silence=True, as_rates=False)
         pairs = [zip(*part, strict=True) for part in parts.values()]

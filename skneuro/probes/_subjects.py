@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,14 @@ class _DilatedSubject(Subject):
         if front_end and rms is None:  # the level that reaches the network must be its own
             noise = stimuli.noise(1.0, sfreq=self.sfreq, rms=self.rms, random_state=0)
             self.rms *= self.rms / stimuli.rms(self._through_front_end([noise.astype("float32")]))
-        self._stream: DilatedStream | None = None
+
+    @cached_property
+    def stream(self) -> DilatedStream:
+        return DilatedStream(self.module, resolve_device(self.device))
+
+    def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
+        # A user's transformers need not be safe in threads.
+        return (map if self.front_end else self.stream.map)(function, trials)
 
     def prepare(self, X: Any) -> Any:
         return check_level(check_sounds(X), self.rms)
@@ -111,9 +118,7 @@ class _DilatedSubject(Subject):
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
-        if self._stream is None:
-            self._stream = DilatedStream(self.module, resolve_device(self.device))
-        self._stream.run(
+        self.stream.run(
             [self._through_front_end(pieces)] if self.front_end else pieces,
             lambda block: listen(block) if block.layer in self.n_units else None,
             after_silence=after_silence,
@@ -132,7 +137,8 @@ class _DilatedSubject(Subject):
         return result
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_stream": None}  # it may live on a GPU
+        # The stream may live on a GPU.
+        return {name: value for name, value in vars(self).items() if name != "stream"}
 
 
 class RecurrentSubject(Subject):

@@ -1,5 +1,7 @@
 """The module, its two fast paths, the architectures and the optimiser."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from skneuro.models import DilatedConvNet, Eve, sample_architectures
 from skneuro.models._architectures import PRESETS
-from skneuro.models._dilated_stream import DilatedStream
+from skneuro.models._dilated_stream import Block, DilatedStream
 
 architectures = st.lists(
     st.tuples(st.integers(1, 10), st.sampled_from([1, 2, 3, 4, 6, 8, 16, 37])),
@@ -25,14 +27,64 @@ def random_module(architecture, n_units=5):
     return module
 
 
-@given(architectures, st.sampled_from([1, 2, 6, 16, 64]), st.integers(0, 150))
-def test_sparse_frames_equal_plain_conv1d_with_the_same_gradients(architecture, step, extra):
-    module = random_module(architecture)
-    sounds = torch.randn(2, module.receptive_field + extra, generator=torch.Generator())
-    outputs = [module(sounds)[..., ::step], module(sounds, frame_step=step)]
-    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
-    gradients = [torch.autograd.grad(out.square().mean(), module.parameters()) for out in outputs]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+def assert_relatively_close(ours, plain):
+    assert torch.linalg.norm(ours - plain) <= 1e-4 * torch.linalg.norm(plain)
+
+
+def assert_same_frames_and_gradients(module, sounds, step):
+    exact = copy.deepcopy(module).double()
+    outputs = [module(sounds, frame_step=step), exact(sounds.double())[..., ::step]]
+    assert_relatively_close(*outputs)
+    gradients = [
+        torch.autograd.grad(out.square().mean(), net.parameters())
+        for out, net in zip(outputs, (module, exact), strict=True)
+    ]
+    for ours, plain in zip(*gradients, strict=True):
+        assert_relatively_close(ours, plain)
+
+
+def noise(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # compiled, and plain torch
+@given(
+    architectures,
+    st.sampled_from([1, 2, 6, 16, 64]),
+    st.integers(0, 150),
+    st.integers(1, 5),
+    st.integers(1, 20),
+)
+def test_sparse_frames_equal_plain_conv1d_with_the_same_gradients(
+    dtype, architecture, step, extra, n_sounds, n_units
+):
+    module = random_module(architecture, n_units).to(dtype)
+    sounds = noise(n_sounds, module.receptive_field + extra).to(dtype)
+    assert_same_frames_and_gradients(module, sounds, step)
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    [*(layers for layers, _ in PRESETS.values()), *sample_architectures(3, random_state=0)],
+)
+def test_training_is_accurate_at_full_depth(architecture):
+    module = DilatedConvNet(architecture, 32, 4, random_state=0)
+    assert_same_frames_and_gradients(module, 0.1 * noise(3, module.receptive_field + 1792), 256)
+
+
+def test_sparse_frames_give_the_gradient_of_the_sound():
+    module = random_module([(3, 2), (4, 3)])
+    sound = noise(1, 60).requires_grad_()
+    outputs = module(sound, frame_step=4), module(sound)[..., ::4]
+    torch.testing.assert_close(*(torch.autograd.grad(out.sum(), sound) for out in outputs))
+
+
+def test_sparse_frames_pass_nan_on_and_refuse_a_short_sound():
+    module = random_module([(3, 2), (4, 3), (2, 1)])
+    module.layers[0].bias.data[0] = torch.nan
+    assert module(noise(2, 200), frame_step=1).isnan().all()
+    with pytest.raises(ValueError, match="needs 15 samples"):
+        module(noise(2, 14), frame_step=1)
 
 
 @pytest.mark.parametrize("in_torch", [False, True])
@@ -57,8 +109,9 @@ def test_stream_equals_plain_conv1d(
         assert np.isnan(ours[: -len(expected)]).all()
 
 
-def test_stream_is_accurate_through_the_papers_thirteen_layers(plain_layers):
-    module = DilatedConvNet(PRESETS["natural"][0], 32, 2, random_state=0)
+@pytest.mark.parametrize("architecture", [PRESETS["natural"][0], [(8, 50)] * 13])  # the worst
+def test_stream_is_accurate_through_thirteen_layers(plain_layers, architecture):
+    module = DilatedConvNet(architecture, 32, 2, random_state=0)
     sound, top = 0.1 * np.random.default_rng(0).standard_normal(12_000).astype("float32"), []
     DilatedStream(module, torch.device("cpu")).run(
         [sound], lambda block: top.append(block.numpy().copy()), after_silence=False
@@ -78,6 +131,24 @@ def test_rates_keep_their_precision_near_silence(in_torch):
     assert_allclose(
         rates[0], np.where(drive < 0, np.exp(drive.astype(float)), drive + 1), rtol=5e-7
     )
+
+
+def test_activations_keep_their_precision_near_zero():
+    module, values = DilatedConvNet([(1, 1)], 1, 2), []
+    module.layers[0].weight.data.fill_(1)
+    drive = -np.geomspace(1e-20, 200, 5000, dtype="float32")
+    DilatedStream(module, torch.device("cpu")).run(
+        [drive], lambda block: values.append(block.numpy()[:, 0]), after_silence=True
+    )
+    assert_allclose(values[0], np.expm1(drive.astype(float)), rtol=1e-6)
+
+
+@given(st.integers(1, 70_000), st.integers(1, 3))
+def test_weighted_sums_do_not_pile_up_rounding(n_times, n_rows):
+    values = np.full((n_times, 8), 0.7133, "float32")[:, :5]
+    weights = np.random.default_rng(0).random((n_rows, n_times), "float32").round()
+    expected = weights.astype(float) @ values.astype(float)
+    assert_allclose(Block(1, 0, values).weighted_sums(weights), expected, rtol=1e-5)
 
 
 def test_weights_are_he_normal_and_biases_zero():

@@ -1,0 +1,139 @@
+"""A numba type for a few short rows of float32 that stay in the processor's vector registers.
+
+The compiler will not vectorise a loop that reads and writes a dozen rows, because they might
+overlap. A tile states the vectors outright, and LLVM maps them to whatever the processor has.
+A tile adds, subtracts and multiplies with a tile or a number on its right.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import pack_array, unpack_tuple
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8  # columns in a tile
+
+_ROW, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_FUSED = ("contract", "nsz")  # allows multiply-adds, and dropping "+ 0"; NaN still propagates
+
+
+class Tile(types.Type):
+    """The type of `n_rows` by `LANES` numbers."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+        super().__init__(f"Tile({n_rows})")
+
+
+@register_model(Tile)
+class _TileModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, tile: Tile) -> None:
+        super().__init__(manager, tile, ir.ArrayType(_ROW, tile.n_rows))
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
+    """Read a tile of a C-ordered matrix. `rows` is a tuple; past the end means the last row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _addresses(context, builder, signature, args)
+        return pack_array(builder, [builder.load(at, typ=_ROW, align=4) for at in addresses])
+
+    return Tile(len(rows))(matrix, rows, column), emit
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, rows: Any, column: Any, tile: Any) -> Any:
+    """Write a tile where `load` would read it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        addresses = _addresses(context, builder, signature, args)
+        for at, row in zip(addresses, unpack_tuple(builder, args[3]), strict=True):
+            builder.store(row, at, align=4)
+
+    return types.void(matrix, rows, column, tile), emit
+
+
+@intrinsic
+def combine(typing: Any, matrix: Any, tile: Any) -> Any:
+    """Give ``matrix @ tile``. In a constant tuple of tuples, zeros and ones cost nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, sums = unpack_tuple(builder, args[1]), []
+        for factors in unpack_tuple(builder, args[0]):
+            total = _ROW(None)
+            for factor, row in zip(unpack_tuple(builder, factors), rows, strict=True):
+                term = builder.fmul(_repeat(builder, factor), row, flags=_FUSED)
+                is_zero = builder.fcmp_ordered("==", factor, factor.type(0))
+                total = builder.select(is_zero, total, builder.fadd(total, term, flags=_FUSED))
+            sums.append(total)
+        return pack_array(builder, sums)
+
+    return Tile(len(matrix))(matrix, tile), emit
+
+
+@intrinsic
+def if_below(typing: Any, tile: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """Give ``np.where(tile < limit, then, otherwise)``."""
+
+    def choose(builder: Any, row: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", row, limit), then, otherwise)
+
+    return tile(tile, limit, then, otherwise), _row_by_row(choose)
+
+
+@intrinsic
+def to_exponent(typing: Any, tile: Any) -> Any:
+    """Shift the lowest bits of each number into the place of its exponent."""
+
+    def shift(builder: Any, row: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(row, _INTEGERS), _INTEGERS(23)), _ROW)
+
+    return tile(tile), _row_by_row(shift)
+
+
+def _define(operation: Any, instruction: Any) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        return left(left, right), _row_by_row(lambda *args: instruction(*args, flags=_FUSED))
+
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Tile) else None)
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+
+
+def _row_by_row(emit_row: Callable[..., Any]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        n_rows = signature.return_type.n_rows
+        operands = [
+            unpack_tuple(builder, value)
+            if isinstance(kind, Tile)
+            else [_repeat(builder, context.cast(builder, value, kind, types.float32))] * n_rows
+            for kind, value in zip(signature.args, args, strict=True)
+        ]
+        return pack_array(builder, [emit_row(builder, *x) for x in zip(*operands, strict=True)])
+
+    return emit
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    matrix = context.make_array(signature.args[0])(context, builder, args[0])
+    n_rows, width = unpack_tuple(builder, matrix.shape)
+    last, addresses = builder.sub(n_rows, n_rows.type(1)), []
+    for row in unpack_tuple(builder, args[1]):
+        row = context.cast(builder, row, signature.args[1].dtype, types.intp)
+        row = builder.select(builder.icmp_signed("<", row, last), row, last)
+        address = builder.gep(matrix.data, [builder.add(builder.mul(row, width), args[2])])
+        addresses.append(builder.bitcast(address, _ROW.as_pointer()))
+    return addresses
+
+
+def _repeat(builder: Any, number: Any) -> Any:
+    row = builder.insert_element(_ROW(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(row, row, _INTEGERS(None))

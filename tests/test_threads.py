@@ -1,0 +1,156 @@
+"""Our threads, BLAS's and torch's share the cores, and kernels run wherever they are installed."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import CancelledError
+
+import numpy as np
+import pytest
+import torch
+from joblib import Parallel, delayed, parallel_config
+from numpy.testing import assert_allclose
+from skorch.callbacks import Callback
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from skneuro._threads import workers
+from skneuro.decoding import decode
+from skneuro.encoders import GammatoneCochleagram, STFTCochleagram
+from skneuro.metrics import sample_entropy
+from skneuro.models import RecurrentRegressor
+from skneuro.models._device import cpu_workers
+from skneuro.probes import UnitRecorder
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_workers_take_the_place_of_blas_threads_and_give_them_back():
+    with threadpool_limits(3, "blas"):
+        with workers() as threads:
+            assert (threads.n_threads, blas_threads()) == (3, {1})
+        assert blas_threads() == {3}
+
+
+def test_work_inside_a_task_stays_in_the_tasks_pool():
+    seen = set()
+
+    def task(_):
+        with workers(4) as inner:
+            inner.share(lambda _: seen.add(threading.get_ident()), list(range(20)))
+            seen.update(inner.map(lambda _: threading.get_ident(), range(20)))
+            return inner
+
+    with workers(3) as threads:
+        assert set(threads.map(task, range(200))) == {threads}
+    assert len(seen) <= 3
+
+
+def test_idle_threads_help_the_only_task():
+    everyone = threading.Barrier(3, timeout=30)  # breaks unless three threads arrive together
+    with workers(3) as threads:
+        threads.share(lambda _: everyone.wait(), [0, 1, 2])
+        list(threads.map(lambda _: threads.share(lambda _: everyone.wait(), [0, 1, 2]), [0]))
+    assert not everyone.broken
+
+
+def test_an_error_in_one_task_stops_the_others():
+    started, endings = threading.Event(), []
+
+    def task(index):
+        if index == 0:
+            started.wait(30)
+            raise ValueError("bad sound")
+        started.set()
+        try:
+            for _ in range(3000):
+                threads.share(threading.Event().wait, [0.01])
+        except CancelledError:
+            endings.append("cancelled")
+
+    with pytest.raises(ValueError, match="bad sound"), workers(2) as threads:
+        list(threads.map(task, [0, 1]))
+    assert endings == ["cancelled"]
+
+
+def test_joblibs_processes_get_their_share_of_threads():
+    def count():
+        with cpu_workers() as threads:
+            return threads.n_threads, torch.get_num_threads()
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        assert Parallel(2)(delayed(count)() for _ in range(2)) == [(1, 1)] * 2
+
+
+def test_networks_follow_torchs_limit_and_leave_it_as_found(make_net, sounds):
+    before, counts = torch.get_num_threads(), {}
+
+    class Count(Callback):
+        def on_batch_end(self, net, **kwargs):
+            counts["step"] = torch.get_num_threads()
+
+        def on_epoch_end(self, net, **kwargs):
+            with cpu_workers() as threads:
+                counts["epoch"] = torch.get_num_threads(), threads.n_threads
+
+    try:
+        torch.set_num_threads(2)
+        with threadpool_limits(4, "blas"):
+            make_net(callbacks=[Count()], device="cpu").fit(sounds.data, sounds.target)
+        assert counts == {"step": 1, "epoch": (2, 2)}
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_every_kernel_is_safe_in_joblibs_threads(make_net, net, sounds):
+    rng = np.random.default_rng(0)
+    epochs, labels = rng.standard_normal((60, 4, 30)), np.arange(60) % 2
+    audio = rng.standard_normal((4, 4000))
+    jobs = [
+        lambda: make_net().fit(sounds.data, sounds.target).predict_proba(sounds.data),
+        lambda: UnitRecorder(net).fit().transform(sounds.data),
+        lambda: RecurrentRegressor(max_steps=5, random_state=0).fit(epochs, epochs).predict(epochs),
+        lambda: decode(epochs, labels, estimator="svm", generalize=True, random_state=0).scores,
+        lambda: decode(epochs, labels, random_state=0).scores,
+        lambda: STFTCochleagram(sfreq=8000).fit_transform(audio),
+        lambda: GammatoneCochleagram(sfreq=8000).fit_transform(audio),
+        lambda: sample_entropy(audio),
+    ]
+    before, alone = blas_threads(), [job() for job in jobs]
+    together = Parallel(4, backend="threading")(delayed(job)() for job in jobs for _ in range(3))
+    for index, result in enumerate(together):
+        assert_allclose(result, alone[index // 3], rtol=1e-3, atol=1e-4)
+    assert blas_threads() == before
+
+
+def test_kernels_run_when_no_folder_can_hold_their_cache(net, sounds, tmp_path):
+    # numba tests a folder by making a temporary file in it. File modes would not stop root.
+    code = """
+import pickle, sys, tempfile
+import numpy as np
+
+def refuse(*args, **kwargs):
+    raise PermissionError("read-only file system")
+
+tempfile.TemporaryFile = refuse
+from skneuro import decoding, encoders, metrics
+from skneuro.models._toom_cook import scheme
+
+decoding.decode, encoders.STFTCochleagram, metrics.sample_entropy
+assert scheme(1).finish.stats.cache_path is None
+net, sound = pickle.load(sys.stdin.buffer)
+print(*net.predict_proba([sound])[0])
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        input=pickle.dumps((net, sounds.data[0])),
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr.decode()
+    assert_allclose(np.float64(result.stdout.split()), net.predict_proba(sounds.data[:1])[0], 1e-5)

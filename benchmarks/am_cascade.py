@@ -3,17 +3,12 @@
 python benchmarks/am_cascade.py study ESC-10/audio OUT
 python benchmarks/am_cascade.py speech ARCTIC
 python benchmarks/am_cascade.py protocols
-python benchmarks/am_cascade.py scaling ESC-10/audio
 """
 
 import sys
-import tempfile
 import time
-from functools import partial
-from pathlib import Path
 
 import numpy as np
-from _timing import best_times, extra_peak_mb
 
 from skneuro import brain, datasets, models, studies
 from skneuro.probes import ModulationProbe
@@ -53,22 +48,5 @@ def protocols() -> None:
     print(f"matrices: r = {r:.4f}; cascade {quick.cascade:.3f} quick, {long.cascade:.3f} long")
 
 
-def scaling(audio: str) -> None:
-    """Time loading ten times the sounds, and measure memory over ten times the windows."""
-    with tempfile.TemporaryDirectory() as few:
-        for file in sorted(Path(audio).resolve().glob("*/*"))[::10]:
-            Path(few, file.parent.name).mkdir(exist_ok=True)
-            Path(few, file.parent.name, file.name).symlink_to(file)
-        small, large = best_times(*(partial(datasets.load_sounds, path) for path in (few, audio)))
-    print(f"loading 40 sounds: {small:.2f} s; 400: {large:.2f} s ({large / small:.1f} times)")
-    setup = (
-        "from skneuro import datasets, models\ns = datasets.make_sounds(random_state=0)\n"
-        "def fit(n): models.DilatedConvClassifier(max_steps=n).fit(s.data, s.target)\nfit(1)"
-    )
-    for n_steps in (50, 500):
-        peak = extra_peak_mb(setup, f"fit({n_steps})")
-        print(f"training {n_steps} steps: peak memory +{peak:.0f} MB")
-
-
 if __name__ == "__main__":
-    {run.__name__: run for run in (study, speech, protocols, scaling)}[sys.argv[1]](*sys.argv[2:])
+    {run.__name__: run for run in (study, speech, protocols)}[sys.argv[1]](*sys.argv[2:])

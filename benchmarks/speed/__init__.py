@@ -1,0 +1,1 @@
+"""Time every feature through every interface. Run ``python -m benchmarks.speed``."""

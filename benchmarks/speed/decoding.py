@@ -1,0 +1,187 @@
+"""Decoding and group tests beside MNE, with the same folds, classifier and score."""
+
+from functools import partial
+from typing import Any
+
+import mne
+import numpy as np
+from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
+from scipy.ndimage import gaussian_filter1d
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from benchmarks.speed.timing import Job, Table
+from skneuro import datasets, stats
+from skneuro.decoding import TimeDecoder, TimeGeneralizer, decode
+
+table = Table("Decoding")
+add = partial(table.add, peer="MNE")
+
+CLASSIFIERS = {
+    "squared hinge": LinearSVC(),
+    "hinge": LinearSVC(loss="hinge"),
+    "logistic": LogisticRegression(),
+    "LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+    "ridge": RidgeClassifier(),
+    "naive Bayes": GaussianNB(),  # has no fast path
+}
+N_FOLDS = 10
+
+
+def simulate(shape: tuple[int, int, int], n_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Make noise that is smooth in time and correlated over channels, with a late effect."""
+    rng = np.random.default_rng(0)
+    n_trials, n_channels, n_times = shape
+    y = np.arange(n_trials) % n_classes
+    X = gaussian_filter1d(rng.standard_normal(shape), 1.5) + 0.1 * rng.standard_normal(shape)
+    X += 0.3 * rng.standard_normal((n_channels, 3)) @ X[:, :1].repeat(3, axis=1)
+    X[..., n_times // 2 :] += (
+        0.5 / n_channels**0.5 * rng.standard_normal((n_classes, n_channels, 1))[y]
+    )
+    return X, y
+
+
+def mne_ways(generalize: bool, name: str, X: np.ndarray, y: np.ndarray) -> list[Any]:
+    """Give MNE two of the folds: serially, in parallel, and with parallel time points."""
+    folds = list(StratifiedKFold(N_FOLDS).split(X, y))[:2]
+    kind = GeneralizingEstimator if generalize else SlidingEstimator
+
+    def run(inner: int, outer: int, X: np.ndarray = X) -> None:
+        peer = kind(scaled(name), "roc_auc", n_jobs=inner)
+        cross_val_multiscore(peer, X, y, cv=folds, n_jobs=outer)
+
+    run(1, -1, X[..., :2])  # start the workers
+    return [partial(run, 1, 1), partial(run, 1, -1), partial(run, -1, 1)]
+
+
+def scaled(name: str) -> Any:
+    """Put a scaler before a classifier."""
+    return make_pipeline(StandardScaler(), CLASSIFIERS[name])
+
+
+def parse(shape: str) -> Any:
+    """Read trials x channels x times."""
+    return tuple(map(int, shape.split("x")))
+
+
+def decoding(generalize: bool, name: str, shape: str, n_permutations: int = 0) -> Job:
+    """Cross-validate with `decode`."""
+    X, y = simulate(parse(shape))
+    ours = partial(
+        decode, X, y, estimator=scaled(name), cv=StratifiedKFold(N_FOLDS), generalize=generalize,
+        n_permutations=n_permutations, n_jobs=-1 if name == "naive Bayes" else None,
+    )  # fmt: skip
+    return Job(ours, mne_ways(generalize, name, X, y), 2 / N_FOLDS / (1 + n_permutations))
+
+
+for name, goal in [
+    ("LDA", 20),
+    ("ridge", 20),
+    ("squared hinge", 20),
+    ("logistic", 10),
+    ("hinge", 10),
+]:
+    add(f"Generalise, {name}", "`decode`", "{}", ("200x2x111", "400x64x200"), ratios=(100, goal))(
+        partial(decoding, True, name)
+    )
+for work, name, shapes in [
+    ("Generalise", "LDA", ("100x306x60", "1000x306x60")),
+    ("Generalise", "squared hinge", ("100x306x60", "1000x306x60")),
+    ("Time-wise", "LDA", ("150x30x90", "1500x30x90")),
+    ("Time-wise", "logistic", ("150x30x90", "150x30x900")),
+    ("Time-wise", "hinge", ("150x30x90", "1500x30x90")),
+    ("Time-wise", "naive Bayes", ("150x30x90", "150x30x900")),
+]:
+    add(f"{work}, {name}", "`decode`", "{}", shapes)(partial(decoding, work == "Generalise", name))
+add("Permutation test, LDA", "`decode`", "200x2x111, {} times", (100, 1000))(
+    partial(decoding, False, "LDA", "200x2x111")
+)
+
+
+@table.add("Generalise, LDA, 2.4 GB", "`decode`", "{}", ("2000x306x500",))
+def _(shape: str) -> Job:
+    X = np.random.default_rng(0).standard_normal(parse(shape))
+    return Job(partial(decode, X, np.arange(len(X)) % 2, generalize=True))
+
+
+SHAPES = ("150x30x90", "1500x30x90")
+
+
+@add("Generalise, logistic", "`TimeGeneralizer`", "{}", SHAPES)
+def _(shape: str) -> Job:
+    X, y = simulate(parse(shape))
+    train, test = (X[: -len(y) // 5], y[: -len(y) // 5]), (X[-len(y) // 5 :], y[-len(y) // 5 :])
+    ours = TimeGeneralizer(scaled("logistic"), "roc_auc")
+    peers = [GeneralizingEstimator(scaled("logistic"), "roc_auc", n_jobs=n) for n in (1, -1)]
+    return Job(
+        lambda: ours.fit(*train).score_times(*test),
+        [lambda peer=peer: peer.fit(*train).score(*test) for peer in peers],
+    )
+
+
+@add("Stack time points, LDA", "`Pipeline`", "{}", SHAPES)
+def _(shape: str) -> Job:
+    X, y = simulate(parse(shape))
+    ours = make_pipeline(TimeDecoder(scaled("LDA"), cv=5), LogisticRegression())
+
+    def peer(n_jobs: int) -> None:  # cross-fitted, like ours
+        sliding, decisions = SlidingEstimator(scaled("LDA"), n_jobs=n_jobs), np.empty(X[:, 0].shape)
+        for train, test in StratifiedKFold(5).split(X, y):
+            decisions[test] = sliding.fit(X[train], y[train]).decision_function(X[test])
+        sliding.fit(X, y)
+        LogisticRegression().fit(decisions, y)
+
+    return Job(partial(ours.fit, X, y), [partial(peer, 1), partial(peer, -1)])
+
+
+def search(n_jobs: int | None, shape: str) -> Job:
+    """Tune C. MNE gets one of the three values."""
+    X, y = simulate(parse(shape))
+    values = {"estimator__logisticregression__C": [0.1, 1, 10]}
+    ours = GridSearchCV(TimeDecoder(scaled("logistic")), values, cv=4, refit=False, n_jobs=n_jobs)
+    peer = partial(
+        cross_val_score, SlidingEstimator(scaled("logistic"), "roc_auc"), X, y, cv=4,
+        scoring=lambda model, X, y: model.score(X, y).mean(),
+    )  # fmt: skip
+    return Job(partial(ours.fit, X, y), [peer, partial(peer, n_jobs=-1)], 1 / 3)
+
+
+for n_jobs in (None, 2):
+    add("Tune C, logistic", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(partial(search, n_jobs))
+
+
+@table.add(
+    "The oddball paper's decoding", "`decode`", "{} subjects x 8 x 50 folds", (14,), seconds=(15,)
+)
+def _(n_subjects: int) -> Job:
+    oddball = datasets.make_oddball(n_subjects, random_state=0)
+    names = [p + c for p in "fi" for c in ("SD", "SD1", "SD2", "D1D2")]
+    subjects = [epochs for name in names for epochs in oddball.contrast(name)]
+    options = {"estimator": "svm", "scoring": "accuracy", "cv": "paper", "generalize": True}
+    return Job(lambda: [decode(epochs, random_state=0, **options).scores for epochs in subjects])
+
+
+def group_test(method: str, shape: str) -> Job:
+    """Test smooth noise with an effect, over 1,024 sign flips."""
+    effects = np.random.default_rng(0).standard_normal(parse(shape))
+    for axis in range(1, effects.ndim):
+        effects = gaussian_filter1d(effects, 1.5, axis)
+    effects[..., -20:] += effects.std()
+    threshold = {"start": 0, "step": 0.2} if method == "tfce" else None
+    peer = partial(mne.stats.permutation_cluster_1samp_test, effects, threshold)
+    ours = partial(stats.cluster_test, effects, chance=0, method=method)
+    return Job(ours, [peer, partial(peer, n_jobs=-1)])
+
+
+for work, method, shapes in [
+    ("Clusters in a curve", "cluster", ("14x111", "14x1110")),
+    ("Clusters in a matrix", "cluster", ("14x111x111", "14x351x351")),
+    ("TFCE in a curve", "tfce", ("14x111", "14x1110")),
+    ("TFCE in a matrix", "tfce", ("14x25x25", "14x79x79")),
+]:
+    add(work, "`cluster_test`", "{}", shapes)(partial(group_test, method))

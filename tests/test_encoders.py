@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -96,6 +97,25 @@ def test_gammatone_equals_scipys_recursive_filter_where_that_is_stable(sounds):
         rectified = np.abs(signal.lfilter(*signal.gammatone(centre, "iir", fs=8000), sound))
         expected = rectified[40:1000].reshape(12, 80).mean(axis=1) * np.pi / 4
         assert_allclose(channel[1:13], expected, atol=0.08 * expected.max())
+
+
+@given(
+    st.sampled_from([8000, 44_100, 250_000]),
+    st.integers(1, 40),
+    st.integers(1, 3000),
+    st.sampled_from([100, 777, 8000]),
+)
+def test_gammatone_equals_scipys_fir_filters(sfreq, n_filters, n_times, out_sfreq):
+    sound = np.random.default_rng(0).standard_normal(n_times)
+    encoder = GammatoneCochleagram(sfreq, n_filters=n_filters, fmin=20, out_sfreq=out_sfreq)
+    features = encoder.fit_transform([sound])[0]
+    edges = encoder._step_edges(n_times, n_times, 1)
+    for centre, channel in zip(encoder.frequencies_[::7], features[::7], strict=True):
+        taps = signal.gammatone(centre, "fir", order=4, numtaps=sfreq // 5, fs=sfreq)[0]
+        gain = abs(taps @ np.exp(-2j * np.pi * centre / sfreq * np.arange(len(taps))))
+        rectified = np.abs(np.convolve(sound, taps[:n_times])[:n_times]) * np.pi / 4 / gain
+        expected = [rectified[a : max(b, a + 1)].mean() for a, b in pairwise(edges)]
+        assert_allclose(channel, expected, rtol=1e-4, atol=1e-5 * max(expected) + 1e-12)
 
 
 def test_modulation_spectrum_of_an_am_tone():

@@ -5,20 +5,23 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from skneuro._kernels import kernel
 from skneuro._validation import Sound, check_below_nyquist, check_count, check_positive
-from skneuro.encoders._base import Cochleagram, Singles, step_means
+from skneuro.encoders._base import Cochleagram, Singles
 
 # Glasberg and Moore (1990): the bandwidth at f is (f + _ERB_OFFSET) / _EAR_Q.
 _EAR_Q, _ERB_OFFSET = 9.26449, 24.7 * 9.26449
-_TIME_CONSTANTS = 20  # by then the impulse response is 80 dB below its peak
+_WIDTH = 1.019  # the decay rate, in bandwidths, of a fourth-order gammatone
+_BANK = 32  # filters that run side by side
 
 
 class GammatoneCochleagram(Cochleagram):
     """The rectified output of a fourth-order gammatone filter bank, averaged in time steps.
 
-    The filters are `scipy.signal.gammatone`'s FIR ones, since its IIR form is unstable at low
-    centre frequencies. They are causal, so low channels lag, as in the cochlea. Their bandwidths
-    are human ones at every frequency. A tone of amplitude 1 reads 0.5 in its own channel.
+    The filters have the impulse responses of `scipy.signal.gammatone`'s FIR form. Each runs as four
+    complex one-pole stages, which stay stable at low centre frequencies, unlike SciPy's IIR form.
+    They are causal, so low channels lag, as in the cochlea. Their bandwidths are human ones at
+    every frequency. A tone of amplitude 1 reads 0.5 in its own channel.
 
     Parameters
     ----------
@@ -61,8 +64,6 @@ class GammatoneCochleagram(Cochleagram):
         self.n_jobs = n_jobs
 
     def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
-        from scipy.signal import gammatone, oaconvolve  # slow to import
-
         self._check_output()
         fmax = 0.45 * self.sfreq if self.fmax is None else check_positive("fmax", self.fmax)
         check_below_nyquist("fmax", fmax, self.sfreq)
@@ -70,18 +71,52 @@ class GammatoneCochleagram(Cochleagram):
             raise ValueError(f"fmin={self.fmin:g} Hz is above fmax={fmax:g} Hz.")
         n_filters = check_count("n_filters", self.n_filters)
         shifted = np.geomspace(self.fmin + _ERB_OFFSET, fmax + _ERB_OFFSET, n_filters)
-        frequencies, filters = shifted - _ERB_OFFSET, []
-        for centre, bandwidth in zip(frequencies, shifted / _EAR_Q, strict=True):
-            n_taps = int(_TIME_CONSTANTS / (2 * np.pi * bandwidth) * self.sfreq) + 2
-            taps = gammatone(centre, "fir", order=4, numtaps=n_taps, fs=self.sfreq)[0]
-            gain = abs(taps @ np.exp(-2j * np.pi * centre / self.sfreq * np.arange(n_taps)))
-            filters.append((taps * np.pi / 4 / gain).astype(np.float32))  # mean |sin| is 2 / pi
+        frequencies, bandwidths = shifted - _ERB_OFFSET, _WIDTH * shifted / _EAR_Q
+        poles = np.exp(2 * np.pi * (1j * frequencies - bandwidths) / self.sfreq)
+        # The impulse response is Re(n^3 pole^n), and sum(n^3 q^n) = q (1 + 4q + q^2) / (1 - q)^4.
+        q = np.array([poles, poles.conj()]) * np.exp(-2j * np.pi * frequencies / self.sfreq)
+        gains = np.abs(np.mean(q * (1 + 4 * q + q**2) / (1 - q) ** 4, axis=0))
+        scales = np.pi / 4 / gains[:, None]  # mean |sin| is 2 / pi
 
         def encode(sound: Sound) -> Singles:
             edges = self._step_edges(len(sound), len(sound), 1)
-            result = np.empty((len(filters), 1, len(edges) - 1), np.float32)
-            for taps, channel in zip(filters, result, strict=True):
-                step_means(np.abs(oaconvolve(sound, taps)[: len(sound), None]), edges, channel)
-            return self._scaled(result[:, 0])
+            means = _rectified_means(sound, poles, edges)
+            return self._scaled((scales * means).astype(np.float32))
 
         return frequencies, encode
+
+
+@kernel(fastmath={"contract"})
+def _rectified_means(
+    sound: Sound, poles: NDArray[np.complex128], edges: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    """Filter, rectify and average between `edges`, as `step_means` does: (n_filters, n_steps)."""
+    means = np.empty((len(poles), len(edges) - 1))
+    for first in range(0, len(poles), _BANK):
+        bank = poles[first : first + _BANK]
+        # The real and imaginary parts of the pole and of four stages, the output and its sum. Rows
+        # of one array of fixed width cannot overlap, so the loop over filters vectorises.
+        rows = np.zeros((12, _BANK))
+        rows[0, : len(bank)], rows[1, : len(bank)] = bank.real, bank.imag
+        now = 0
+        for step in range(len(edges) - 1):
+            stop = max(edges[step + 1], edges[step] + 1)
+            for i in range(_BANK):
+                rows[11, i] = rows[10, i] * (now > edges[step])
+            while now < stop:
+                sample = sound[now] + 1e-200  # in silence, the stages would decay to slow denormals
+                for i in range(_BANK):
+                    pole = complex(rows[0, i], rows[1, i])
+                    a = pole * complex(rows[2, i], rows[3, i]) + sample
+                    b = pole * complex(rows[4, i], rows[5, i]) + a
+                    c = pole * complex(rows[6, i], rows[7, i]) + b
+                    d = pole * complex(rows[8, i], rows[9, i]) + c
+                    rows[2, i], rows[3, i], rows[4, i], rows[5, i] = a.real, a.imag, b.real, b.imag
+                    rows[6, i], rows[7, i], rows[8, i], rows[9, i] = c.real, c.imag, d.real, d.imag
+                    # Stage k answers with C(n + k - 1, n) pole^n, and this sum of those is n^3.
+                    rows[10, i] = abs(6 * d.real - 12 * c.real + 7 * b.real - a.real)
+                    rows[11, i] += rows[10, i]
+                now += 1
+            for i in range(len(bank)):
+                means[first + i, step] = rows[11, i] / (stop - edges[step])
+    return means

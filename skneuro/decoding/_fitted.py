@@ -18,6 +18,7 @@ _TEST_BLOCK_VALUES = 2**22
 
 # The training times that it covers, its test times, and responses of shape
 # (n_train_times, n_outputs, n_trials, n_test_times). Without generalisation the first axis is 1.
+# The next tile may overwrite them: fresh memory costs more than the product with a few channels.
 Tile = tuple[slice, slice, NDArray[Any]]
 
 
@@ -58,10 +59,11 @@ class LinearModels:
             columns = columns.reshape(len(columns), -1)
             # With many features the product dominates, and it needs tall tiles to be fast.
             step = max(min(len(columns), 64), _TILE_VALUES // (n_outputs * columns.shape[1]))
+            tile = np.empty((min(step, n_times) * n_outputs, columns.shape[1]))
             for t in range(0, n_times, step):
-                weights = self.weights[t : t + step]
-                values = weights.reshape(-1, len(columns)) @ columns
-                values = values.reshape(len(weights), n_outputs, n, -1)
+                weights = self.weights[t : t + step].reshape(-1, len(columns))
+                values = np.matmul(weights, columns, out=tile[: len(weights)])
+                values = values.reshape(-1, n_outputs, n, block.shape[2])
                 yield slice(t, t + step), span, self._convert(values, method)
 
     def _convert(self, values: Floats, method: str) -> NDArray[Any]:

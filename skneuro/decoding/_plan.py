@@ -14,7 +14,7 @@ from skneuro._validation import Trials, check_choice, check_count, check_positiv
 from skneuro.decoding._features import Features, Floats
 from skneuro.decoding._fitted import GeneralModels, LinearModels, Models
 from skneuro.decoding._scoring import Scoring, implies_regression
-from skneuro.decoding._solvers import Solver, check_estimator, find_solver, named_estimator
+from skneuro.decoding._solvers import Solver, check_estimator, find_solver, named_estimator, seeded
 from skneuro.decoding._splits import Indices, Split
 
 
@@ -59,14 +59,14 @@ class Plan:
         if classes is None and (balance or n_averaged > 1):
             raise ValueError("balance and pseudo_trials need classes, but this is a regression.")
         resolved = Scoring.resolve(scoring, classes)
-        given = not isinstance(estimator, str)
-        if given:
-            estimator = _seeded(clone(estimator), rng)
+        given = None if isinstance(estimator, str) else estimator
+        if given is not None:
+            estimator = seeded(clone(given), rng)
         else:
             estimator = named_estimator(estimator, None if classes is None else len(classes))
         solver = None if resolved.needs_estimators else find_solver(estimator, classes)
-        if given and solver is not None:
-            check_estimator(estimator, classes)
+        if given is not None and solver is not None:
+            check_estimator(given, classes)
         width = _window_width(window, trials)
         return cls(estimator, solver, classes, resolved, width, bool(balance), n_averaged)
 
@@ -202,14 +202,6 @@ def _find_classes(y: NDArray[Any], estimator: Any, scoring: Any) -> NDArray[Any]
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()}. Decoding needs at least 2.")
     return classes
-
-
-def _seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    """Seed the parts that have no seed, or they would draw on the global generator."""
-    seed = int(rng.integers(2**31))
-    params = estimator.get_params()
-    unseeded = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def _window_width(window: float | None, trials: Trials) -> int:

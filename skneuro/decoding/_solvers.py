@@ -1,5 +1,6 @@
 """Which scikit-learn estimators the batched solvers reproduce, and with what arguments."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from skneuro._threads import workers
 from skneuro._validation import check_choice
 from skneuro.decoding import _iterative, _newton
 from skneuro.decoding import _least_squares as closed_form
@@ -31,6 +33,7 @@ _UNDERSTOOD = {
     Ridge: {"alpha", "fit_intercept"},
 }
 _EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
+_accepted: deque[str] = deque(maxlen=64)
 
 
 def named_estimator(name: str, n_classes: int | None) -> Pipeline:
@@ -170,7 +173,19 @@ def _is_regular(final: Any) -> bool:
 
 def check_estimator(estimator: Any, classes: NDArray[Any] | None) -> None:
     """Have scikit-learn refuse the settings that it would, by fitting a few made-up trials."""
-    labels = np.arange(3.0) if classes is None else classes
-    y = np.repeat(labels, 3)
-    X = np.random.default_rng(0).standard_normal((len(y), max(1, len(labels) - 1)))
-    clone(split_scaler(estimator)[1]).fit(X, y)
+    final, labels = split_scaler(estimator)[1], np.arange(3.0) if classes is None else classes
+    settings = repr((type(final), final.get_params(deep=False), labels.tolist()))
+    if settings not in _accepted:  # the fit takes as long as several small folds
+        y = np.repeat(labels, 3)
+        X = np.random.default_rng(0).standard_normal((len(y), max(1, len(labels) - 1)))
+        with workers(1):  # once woken, BLAS's threads would spin on the cores that the folds need
+            seeded(clone(final), np.random.default_rng(0)).fit(X, y)
+        _accepted.append(settings)
+
+
+def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """Seed the parts that have no seed, or they would draw on the global generator."""
+    seed = int(rng.integers(2**31))
+    params = estimator.get_params()
+    unseeded = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from skneuro._validation import Sound
 from skneuro.models._device import resolve_device
 
 OnOutput = Callable[[str, Tensor], None]
+_PRODUCTS = (torch.conv1d, torch.conv2d, nn.functional.linear)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,25 +62,37 @@ class _Done(BaseException):
     """Ends a forward pass after the last recorded layer."""
 
 
+class _WithoutProducts(TorchFunctionMode):
+    """Answers convolutions and linear layers with zeros of the right shape, at little cost."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func not in _PRODUCTS or len(args) < 2 or args[0].ndim < max(2, args[1].ndim):
+            return func(*args, **kwargs or {})
+        empty = func(args[0][:0], *args[1:], **kwargs or {})  # a batch of none
+        return empty.new_zeros(len(args[0]), *empty.shape[1:])
+
+
 class ModuleRunner:
     """A module's twin that shares its weights. Modes, devices and hooks change only on the twin."""
 
     # Indices that turn a sound into a batch of one, in the order tried.
     layouts: tuple[Any, ...] = ((None, None), (None,), (None, slice(None), None))
 
+    mode: Any
+
     def __init__(self, module: nn.Module, layers: Any, device: Any) -> None:
         self.names = _find_layers(module, layers)
-        shared: dict[int, Any] = {
-            id(p): nn.Parameter(p.detach(), False) for p in module.parameters()
-        }
-        for part in module.modules():  # weight_norm leaves tensors that deepcopy refuses
-            shared |= {
-                id(t): t.detach()
-                for t in vars(part).values()
-                if isinstance(t, Tensor) and not t.is_leaf
-            }
-        self.module, self.device = copy.deepcopy(module, shared).eval(), device
-        self.lock = threading.Lock()
+        self.module, self.device = _twin(module), device
+        self.lock, self.mode = threading.Lock(), contextlib.nullcontext
+
+    def for_shapes(self) -> "ModuleRunner":
+        """Give a quick runner whose outputs are right only in shape.
+
+        It has a twin of its own, since a module may keep what it computes.
+        """
+        runner = copy.copy(self)
+        runner.module, runner.mode = _twin(self.module), _WithoutProducts
+        return runner
 
     def offset(self, name: str) -> float:
         """Give what to add to a layer's activations so that their floor is 0."""
@@ -112,7 +126,7 @@ class ModuleRunner:
                 )
             dtype = torch.float32 if weight is None else weight.dtype
             # A model with its own noise must not advance the user's generator.
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), self.mode():
                 self.module(torch.as_tensor(batch).to(device, dtype, copy=True))
         for name, n_calls in calls.items():
             if n_calls != 1:
@@ -136,6 +150,10 @@ class FunctionRunner:
         self.function = function
         self.names = [] if layers is None else [str(name) for name in np.atleast_1d(layers)]
 
+    def for_shapes(self) -> "FunctionRunner":
+        """Give itself: a function has no twin to spoil."""
+        return self
+
     def offset(self, name: str) -> float:
         """As in `ModuleRunner`."""
         return 0.0
@@ -156,6 +174,17 @@ class FunctionRunner:
 
 class LayerError(ValueError):
     """The model ran, but a layer cannot be recorded."""
+
+
+def _twin(module: nn.Module) -> nn.Module:
+    shared: dict[int, Any] = {id(p): nn.Parameter(p.detach(), False) for p in module.parameters()}
+    for part in module.modules():  # weight_norm leaves tensors that deepcopy refuses
+        shared |= {
+            id(t): t.detach()
+            for t in vars(part).values()
+            if isinstance(t, Tensor) and not t.is_leaf
+        }
+    return copy.deepcopy(module, shared).eval()
 
 
 def _find_layers(module: nn.Module, layers: Any) -> list[str]:

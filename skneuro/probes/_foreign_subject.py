@@ -33,6 +33,7 @@ class ForeignSubject(Subject):
             if isinstance(spec.model, torch.nn.Module)
             else FunctionRunner(spec.model, layers)
         )
+        self.surveyor = self.runner.for_shapes()
         self.shapes: dict[int, dict[str, tuple[int, ...]]] = {}
         self.axes: dict[str, int] = {}
         self._find_input_and_axes()
@@ -48,6 +49,7 @@ class ForeignSubject(Subject):
         }
         self.n_unheard = math.ceil(max(clock.first for clock in self.clocks.values()))
         self.warmup = max(self.n_unheard, round(UNKNOWN_MEMORY * self.sfreq))
+        del self.surveyor
 
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
@@ -91,10 +93,18 @@ class ForeignSubject(Subject):
             level = 0.1 if math.isnan(self.rms) else self.rms
             noise = level * np.random.default_rng(0).standard_normal(n_times, dtype=np.float32)
             shapes: dict[str, tuple[int, ...]] = {}
-            self.runner.run(
-                self._batch(noise), lambda name, output: shapes.update({name: tuple(output.shape)}),
-                whole=not self.shapes,
-            )  # fmt: skip
+
+            def keep(name: str, output: Tensor) -> None:
+                shapes[name] = tuple(output.shape)
+
+            runner = self.surveyor if self.shapes else self.runner  # the first pass is a real one
+            try:
+                runner.run(self._batch(noise), keep, whole=not self.shapes)
+            except Exception:
+                if runner is self.runner:
+                    raise
+                self.surveyor = self.runner  # the model looks at its own values
+                return self._shapes_at(n_times)
             self.shapes[n_times] = shapes
         return self.shapes[n_times]
 

@@ -251,3 +251,30 @@ def test_what_cannot_be_recorded_is_explained(options, message):
         ModulationProbe(
             **{"model": module, "sfreq": SFREQ, "rms": 1, "layers": ["0"], **options}
         ).fit()
+
+
+class Remembering(nn.Module):
+    """Keeps a learned position code for each length, as some models do."""
+
+    def __init__(self, strict):
+        super().__init__()
+        self.conv, self.code = nn.Conv1d(1, 3, 40, stride=20), nn.Linear(1, 1)
+        self.out, self.codes, self.strict = nn.Identity(), {}, strict
+
+    def forward(self, x):
+        x = self.conv(x)
+        if self.strict and not x.any():
+            raise RuntimeError("no signal")
+        n = x.shape[-1]
+        code = self.codes.setdefault(n, self.code(torch.arange(n)[:, None] / n).detach())
+        return self.out(x + code[:, 0])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_the_search_for_frame_rates_leaves_no_trace_in_recordings(strict):
+    module = Remembering(strict)
+    recorder = UnitRecorder(module, ["out"], pooling=None, sfreq=8000, rms=0.1).fit()
+    assert recorder.layers_.frame_rate.tolist() == [400]
+    sound = np.random.default_rng(0).standard_normal((1, 16_000), "float32")  # a length it tried
+    expected = module(torch.from_numpy(sound)[None]).detach()
+    np.testing.assert_allclose(recorder.transform(sound), expected, atol=1e-6)

@@ -35,11 +35,14 @@ def cpu_workers() -> AbstractContextManager[Workers]:
     return workers(at_most=torch.get_num_threads())
 
 
+def serial_torch() -> AbstractContextManager[Any]:
+    """Hold torch to the calling thread. Other threads keep their own limit."""
+    torch.get_num_threads()  # a thread's first call would undo the limit
+    return _OPENMP.limit(limits=1)
+
+
 @contextmanager
 def without_torch_threads() -> Iterator[None]:
-    """Leave the cores to our kernels: after each operation, torch's threads spin for a while.
-
-    OpenMP's limit is per thread, so torch keeps its threads everywhere else.
-    """
-    with cpu_workers() as threads, threads.kept(), _OPENMP.limit(limits=1):
+    """Leave the cores to our kernels: after each operation, torch's threads spin for a while."""
+    with cpu_workers() as threads, threads.kept(), serial_torch():
         yield

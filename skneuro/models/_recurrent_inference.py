@@ -8,10 +8,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._validation import Trials, check_same_times
-from skneuro.models._device import resolve_device
+from skneuro.models._device import cpu_workers, resolve_device, serial_torch
 from skneuro.models._sequences import check_features, check_responses, find_distinct, scale_inputs
 
-_BATCH_VALUES = 2**20  # in one layer's activations
+_BATCH_VALUES = 2**19  # in one layer's activations
 
 
 class ResponsePredictionMixin:
@@ -118,13 +118,17 @@ class ResponsePredictionMixin:
         if module.output_bias.device.type != device.type:
             module = copy.deepcopy(module).to(device)
         firsts, rows = find_distinct(X)
-        results, step = [], max(1, _BATCH_VALUES // (X.shape[2] * module.n_units))
-        with torch.no_grad():
-            for start in range(0, len(firsts), step):
-                batch = scale_inputs(X[firsts[start : start + step]], self.input_gain_)
+        step = max(1, _BATCH_VALUES // (X.shape[2] * module.n_units))
+
+        def run(start: int) -> NDArray[np.float32]:
+            batch = scale_inputs(X[firsts[start : start + step]], self.input_gain_)
+            with torch.no_grad(), serial_torch():
                 outputs, activations = module(torch.from_numpy(batch).to(device))
-                results.append((torch.stack(activations, 1) if hidden else outputs).cpu().numpy())
-        result = np.concatenate(results)
+                return (torch.stack(activations, 1) if hidden else outputs).cpu().numpy()
+
+        with cpu_workers() as threads:
+            each = threads.map if device.type == "cpu" else map
+            result = np.concatenate(list(each(run, range(0, len(firsts), step))))
         finite = np.isfinite(result).reshape(len(result), -1).all(axis=1)
         if not finite.all():
             raise ValueError(

@@ -10,7 +10,8 @@ from torch.autograd.function import once_differentiable
 
 from skneuro._kernels import kernel
 
-_MAX_SPARSE_UNITS = 128  # beyond this the weights leave the cache, and BLAS wins
+# Beyond these, BLAS wins: the weights leave the cache, or many sequences share their loading.
+_MAX_SPARSE_UNITS, _MAX_SPARSE_SEQUENCES = 128, 15
 
 
 class Scan(torch.autograd.Function):
@@ -48,20 +49,24 @@ def _scan(
     Forward, the values gate themselves; backward, the states gate the gradients.
     """
     n_times, n_sequences, n = values.shape
+    dense = n > _MAX_SPARSE_UNITS or n_sequences > _MAX_SPARSE_SEQUENCES
     feedback = np.zeros((n_sequences, n), values.dtype)
     sizes, active = np.zeros(n + 4, values.dtype), np.zeros(n + 4, np.uintp)
     for step in range(n_times):
         t = np.uintp(n_times - 1 - step if reverse else step)
+        now, gate, fed = values[t].reshape(-1), gates[t].reshape(-1), feedback.reshape(-1)
+        if rectify and reverse:
+            for i in range(len(now)):
+                now[i] = 0 if gate[i] <= 0 else now[i] + fed[i]
+        else:  # `gates` is not read: it is `values`, and that overlap would stop SIMD
+            for i in range(len(now)):
+                total = now[i] + fed[i]
+                now[i] = 0 if rectify and total <= 0 else total
+        if dense:
+            np.dot(values[t], weight, feedback)
+            continue
+        fed[:] = 0
         for s in range(n_sequences):
-            for i in range(n):
-                values[t, s, i] += feedback[s, i]
-                feedback[s, i] = 0
-            if rectify:
-                for i in range(n):
-                    if gates[t, s, i] <= 0:
-                        values[t, s, i] = 0
-            if n > _MAX_SPARSE_UNITS:
-                continue
             # ReLU silences most units, so only the rows of the others are added, four at a time.
             n_active = np.uintp(0)
             for i in range(n):
@@ -75,5 +80,3 @@ def _scan(
                     feedback[s, i] += (
                         p * weight[a, i] + q * weight[b, i] + r * weight[c, i] + u * weight[d, i]
                     )
-        if n > _MAX_SPARSE_UNITS:
-            np.dot(values[t], weight, feedback)

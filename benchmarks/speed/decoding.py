@@ -180,8 +180,8 @@ def group_test(method: str, shape: str) -> Job:
 
 for work, method, shapes in [
     ("Clusters in a curve", "cluster", ("14x111", "14x1110")),
-    ("Clusters in a matrix", "cluster", ("14x111x111", "14x351x351")),
+    ("Clusters in a matrix", "cluster", ("14x35x35", "14x111x111")),
     ("TFCE in a curve", "tfce", ("14x111", "14x1110")),
-    ("TFCE in a matrix", "tfce", ("14x25x25", "14x79x79")),
+    ("TFCE in a matrix", "tfce", ("14x12x12", "14x38x38")),
 ]:
     add(work, "`cluster_test`", "{}", shapes)(partial(group_test, method))

@@ -114,6 +114,7 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
 def similarities(tuning: ModulationTuning, reference: Reference, counts: NDArray[Any]) -> Any:
     """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
     in_layer = [tuning.layers == layer for layer in tuning.layer_order]
+    counts_by_layer = [np.asfortranarray(counts[:, units]) for units in in_layer]  # read by unit
 
     @cache
     def samples(curve: str, criterion: str) -> list[tuple[Any, Any]]:
@@ -121,7 +122,7 @@ def similarities(tuning: ModulationTuning, reference: Reference, counts: NDArray
             values = tuning.best_frequency(curve)
         else:
             values = tuning.cutoff_frequency(curve, criterion)
-        return [(values[units], counts[:, units]) for units in in_layer]
+        return list(zip((values[units] for units in in_layer), counts_by_layer, strict=True))
 
     def by_layer(region: str, measure: str) -> Any:
         rows = reference.select(region, measure)

@@ -56,18 +56,15 @@ class Distribution:
         """
         values = np.asarray(frequencies, dtype=np.float64)
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        sample, drawn = (
-            values[order],
-            np.ones(len(values)) if counts is None else np.asarray(counts),
-        )
-        totals = np.cumulative_sum(drawn[..., order], axis=-1, include_initial=True)
-        shares = totals / np.maximum(totals[..., -1:], 1)
-        # The sample's distribution is level between its values, so the gap peaks just beside one.
-        sides: tuple[Literal["left", "right"], ...] = ("left", "right")
-        gaps = [
-            self._share(sample, s) - shares[..., np.searchsorted(sample, sample, s)] for s in sides
-        ]
-        return (1 - np.abs(gaps).max(axis=(0, -1), initial=0)) * (totals[..., -1] > 0)
+        drawn = np.ones(len(values)) if counts is None else np.asarray(counts).T
+        totals = np.cumulative_sum(drawn[order], axis=0, dtype=float, include_initial=True).T
+        n_drawn = totals[..., -1].copy()
+        shares = np.divide(totals, np.maximum(n_drawn, 1)[..., None], out=totals)
+        # The sample's distribution is level between its values. So it is furthest below the
+        # reference just before one, and furthest above just after.
+        below = (self._share(values[order], "left") - shares[..., :-1]).max(axis=-1, initial=0)
+        above = (shares[..., 1:] - self._share(values[order], "right")).max(axis=-1, initial=0)
+        return ((1 - np.maximum(below, above)) * (n_drawn > 0))[()]
 
     def quantiles(self, n: int) -> NDArray[np.float64]:
         """Give `n` frequencies in Hz that are spread as this distribution is."""

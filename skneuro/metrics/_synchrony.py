@@ -28,15 +28,19 @@ def vector_strength(activity: ArrayLike, rate: float, sfreq: float) -> Any:
         From 0 to 1, and 0 for a silent unit.
     """
     check_below_nyquist("rate", check_positive("rate", rate), check_positive("sfreq", sfreq))
-    values = np.atleast_1d(np.asarray(activity, dtype=np.float64))
-    if not np.isfinite(values).all():
+    values = np.atleast_1d(activity)
+    if values.dtype != np.float32:
+        values = values.astype(np.float64, copy=False)
+    lowest, highest = values.min(initial=0), values.max(initial=0)
+    if not np.isfinite([lowest, highest]).all():
         raise ValueError("activity has NaN or infinite values.")
-    if (values < 0).any():
+    if lowest < 0:
         raise ValueError(
             "activity has negative values, for which vector strength has no meaning. "
             "Rectify it, or add 1 to an ELU's output."
         )
-    return synchrony_from_sums(values @ phase_basis(rate, np.arange(values.shape[-1]) / sfreq).T)
+    basis = phase_basis(rate, np.arange(values.shape[-1]) / sfreq)
+    return synchrony_from_sums(np.einsum("...t,bt->...b", values, basis))  # with no float64 copy
 
 
 def phase_basis(rate: float, times: ArrayLike) -> NDArray[np.float64]:

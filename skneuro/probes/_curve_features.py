@@ -31,8 +31,7 @@ CUTOFF_CRITERIA = (*_THRESHOLDS, "last_significant")
 
 def has_range(curves: Floats) -> Mask:
     """Apply the paper's rule for ``varies``."""
-    low, high = _extremes(curves)
-    return (high - low)[:, 0] >= _MIN_RANGE
+    return (_highest(curves) - _lowest(curves))[:, 0] >= _MIN_RANGE
 
 
 def curve_types(curves: Floats, varies: Mask) -> NDArray[np.str_]:
@@ -44,7 +43,7 @@ def curve_types(curves: Floats, varies: Mask) -> NDArray[np.str_]:
 
 def best_frequencies(curves: Floats, varies: Mask, rates: Floats) -> Floats:
     """Locate the peak of band-pass curves; tied peaks give their geometric mean."""
-    peaks = (curves == _extremes(curves)[1]) & _is_band_pass(curves, varies)[:, None]
+    peaks = (curves == _highest(curves)) & _is_band_pass(curves, varies)[:, None]
     # A lone peak is that very rate: exp(log(rate)) could fall on the wrong side of a tie.
     lone = peaks.sum(axis=1) == 1
     return np.where(lone, rates[peaks.argmax(axis=1)], _geometric_mean(np.log(rates), peaks))
@@ -54,7 +53,7 @@ def upper_cutoffs(curves: Floats, varies: Mask, rates: Floats, criterion: str) -
     """Locate where low-pass and band-pass curves fall through the criterion's level."""
     if criterion == "last_significant":
         return np.fmax.reduce(np.where(np.isnan(curves), np.nan, rates), axis=1)
-    level = _THRESHOLDS[criterion](*_extremes(curves))
+    level = _THRESHOLDS[criterion](_lowest(curves), _highest(curves))
     before, after = curves[:, :-1], curves[:, 1:]
     crossings = (before > level) & (after <= level) & (_steps_past_peak(curves)[:, :-1] >= 0)
     crossings &= _falling_sides(curves, varies)[1][:, None]
@@ -74,21 +73,22 @@ def q_factors(curves: Floats, varies: Mask, rates: Floats) -> Floats:
     return q
 
 
-def _extremes(curves: Floats) -> tuple[Floats, Floats]:
+def _lowest(curves: Floats) -> Floats:
     # fmin and fmax skip NaN, and stay quiet when a whole curve is masked.
-    return (
-        np.fmin.reduce(curves, axis=1, keepdims=True),
-        np.fmax.reduce(curves, axis=1, keepdims=True),
-    )
+    return np.fmin.reduce(curves, axis=1, keepdims=True)
+
+
+def _highest(curves: Floats) -> Floats:
+    return np.fmax.reduce(curves, axis=1, keepdims=True)
 
 
 def _steps_past_peak(curves: Floats) -> NDArray[np.intp]:
-    first_peak = (curves == _extremes(curves)[1]).argmax(axis=1)
+    first_peak = (curves == _highest(curves)).argmax(axis=1)
     return np.arange(curves.shape[1]) - first_peak[:, None]
 
 
 def _falling_sides(curves: Floats, varies: Mask) -> tuple[Mask, Mask]:
-    fallen = (curves < _FALL * _extremes(curves)[1]) & varies[:, None]
+    fallen = (curves < _FALL * _highest(curves)) & varies[:, None]
     side = _steps_past_peak(curves)
     return np.any(fallen & (side < 0), axis=1), np.any(fallen & (side > 0), axis=1)
 

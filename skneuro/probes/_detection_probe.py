@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import least_squares
 from scipy.special import expit, logit
-from sklearn.linear_model import RidgeCV
 
 from skneuro import stimuli, viz
 from skneuro._validation import RandomState, check_below_nyquist, check_count, check_positive
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CORRECT = 0.707  # where a two-down, one-up staircase settles
+_PENALTIES = np.geomspace(0.1, 1e4, 6)
 _N_FOLDS = 4
 
 
@@ -193,13 +193,23 @@ def _share_correct(targets: Floats, standards: Floats, n_intervals: int) -> floa
     for test in folds == np.arange(_N_FOLDS)[:, None]:
         mean, spread = X[~test].mean(axis=0), X[~test].std(axis=0)
         Z = (X - mean) / np.where(spread > 1e-6 * np.abs(mean), spread, np.inf)  # else rounding
-        scores = RidgeCV(np.geomspace(0.1, 1e4, 6)).fit(Z[~test], y[~test]).predict(Z[test])
+        scores = Z[test] @ _ridge_weights(Z[~test], y[~test])
         target, standard = scores[y[test] > 0, None], scores[y[test] < 0]
         below, up_to = (target > standard).mean(axis=1), (target >= standard).mean(axis=1)
         # The chance of beating n - 1 standards, with ties broken at random.
         wins = [below**k * up_to ** (n_intervals - 1 - k) for k in range(n_intervals)]
         shares.append(np.mean(wins))
     return float(np.mean(shares))
+
+
+def _ridge_weights(Z: Floats, y: Floats) -> Floats:
+    """Fit `RidgeCV` to centred data. On so few trials, its checks cost more than its fit."""
+    U, singular, Vh = np.linalg.svd(Z, full_matrices=False)
+    shrinkage = singular / (singular**2 + _PENALTIES[:, None])
+    kept, along = shrinkage * singular, y @ U
+    # A trial's leave-one-out error is its residual over 1 minus its leverage.
+    errors = (y - (kept * along) @ U.T) / (1 - 1 / len(y) - kept @ U.T**2)
+    return (shrinkage[np.square(errors).sum(axis=1).argmin()] * along) @ Vh
 
 
 def _threshold(correct: Floats, depths: Floats, chance: float) -> float:

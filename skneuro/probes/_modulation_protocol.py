@@ -14,6 +14,7 @@ from skneuro.probes._subject import Subject
 from skneuro.stimuli import am_envelope
 
 _PIECE = 2**16  # samples made at a time, so that memory does not grow with the stimulus
+_KEPT = 2**19  # samples; a longer stimulus is made twice, first to find its level
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,13 @@ class Trial:
         """Yield the sound in pieces, with an RMS of `rms`."""
         # Part of a slow cycle in the warm-up must not change the level of the whole cycles.
         level_from = self.warmup if self.whole_cycles else 0
+        kept = list(self._unscaled(sfreq)) if self.n_times <= _KEPT else None
         energy = sum(
             np.square(piece[max(0, level_from - start) :]).sum()
-            for start, piece in self._unscaled(sfreq)
+            for start, piece in kept or self._unscaled(sfreq)
         )
         gain = rms * math.sqrt((self.n_times - level_from) / energy)
-        return ((gain * piece).astype(np.float32) for _, piece in self._unscaled(sfreq))
+        return ((gain * piece).astype(np.float32) for _, piece in kept or self._unscaled(sfreq))
 
     def _unscaled(self, sfreq: float) -> Iterator[tuple[int, NDArray[np.float64]]]:
         rng = np.random.default_rng(self.seed)

@@ -105,15 +105,16 @@ class ModulationTuning(UnitIndex):
         -------
         curves : array of shape (n_units, n_rates)
         """
-        check_choice("curve", curve, CURVES)
-        activity, baseline = (
-            self.activity / self.activity_scale[:, None],
-            self.baseline / self.activity_scale,
-        )
-        thresholds = self.synchrony >= _SIGNIFICANT, activity >= baseline[:, None] + _SIGNIFICANT
-        masks = thresholds if self.significant is None else self.significant
-        synchrony, activity = np.where(masks, [self.synchrony, activity], np.nan)
-        return {"synchrony": synchrony, "activity": activity}.get(curve, synchrony * activity)
+        if check_choice("curve", curve, CURVES) == "product":
+            return self.significant_curves("synchrony") * self.significant_curves("activity")
+        if curve == "synchrony":
+            values, floor = self.synchrony, 0 * self.baseline
+        else:
+            values = self.activity / self.activity_scale[:, None]
+            floor = self.baseline / self.activity_scale
+        if self.significant is not None:
+            return np.where(self.significant[CURVES.index(curve)], values, np.nan)
+        return np.where(values >= floor[:, None] + _SIGNIFICANT, values, np.nan)
 
     def _curves(self, curve: str) -> tuple[Floats, features.Mask]:
         values = self.significant_curves(curve)

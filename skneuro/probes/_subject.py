@@ -1,6 +1,7 @@
 """The recording engine: play a sound to a model, and reduce its response block by block."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,7 +87,7 @@ class Subject:
 
     def per_unit(self, by_layer: Iterable[Any]) -> NDArray[Any]:
         """Repeat one value per layer for each of its units."""
-        return np.repeat(list(by_layer), list(self.n_units.values()))
+        return np.repeat(list(by_layer), list(self.n_units.values()), axis=0)
 
     def describe(self) -> pd.DataFrame:
         """Tabulate the layers, with their frame rates in Hz and their delays in seconds."""
@@ -133,15 +134,15 @@ class Subject:
                 seconds = clock.samples(block) / self.sfreq
                 basis = np.ones((1, len(seconds))) if weights is None else weights(seconds)
                 cached = key, basis.astype(np.float32), basis.sum(axis=1)
-            part = np.c_[block.weighted_sums(cached[1]), cached[2], np.full(len(cached[2]), key[2])]
-            sums[block.layer] = sums.get(block.layer, 0) + part
+            part = block.weighted_sums(cached[1]), cached[2], len(block.values)
+            sums[block.layer] = tuple(map(add, sums.get(block.layer, (np.float64(0), 0, 0)), part))
 
         self.play(pieces, listen, after_silence=False, as_rates=True)
         if missing := [self.names[layer] for layer in self.n_units if layer not in sums]:
             raise ValueError(f"The stimulus is shorter than a frame of {missing}. Raise duration.")
-        means = [sums[layer] / sums[layer][:, -1:] for layer in self.n_units]
-        own = np.repeat(np.transpose([m[:, -2] for m in means]), [*self.n_units.values()], axis=1)
-        return np.hstack([m[:, :-2] for m in means]), own
+        totals, own, counts = zip(*(sums[layer] for layer in self.n_units), strict=True)
+        n_frames = self.per_unit(counts)
+        return np.hstack(totals) / n_frames, self.per_unit(own).T / n_frames
 
     def window_means(self, sound: Sound, edges: NDArray[Any], as_rates: bool = True) -> Floats:
         """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame."""

@@ -3,12 +3,15 @@ import itertools
 import mne
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.stats import binomtest, t, ttest_1samp
 
 from skneuro.decoding import decode
 from skneuro.stats import cluster_test
+from skneuro.stats._null import draw_flips, null_maxima
 
 
 def planted(shape=(8, 30), size=2.0, seed=0):
@@ -38,6 +41,36 @@ def test_few_subjects_get_the_exact_p_values(tail, shape):
     assert_allclose(result.p_values, expected)
     assert result.settings["exact"]
     assert result.significant[..., 11:15].mean() > 0.7
+
+
+@given(
+    st.sampled_from([0, 1]),
+    st.sampled_from([0.0, 1.5, {"start": 0, "step": 0.7}, {"start": 1, "step": 1, "e_power": 1}]),
+    st.integers(2, 40),
+    st.floats(0, 0.3),
+    st.integers(0, 99),
+)
+def test_each_flips_maximum_is_mnes(tail, threshold, n_cells, density, seed):
+    rng = np.random.default_rng(seed)
+    data, flips = rng.standard_normal((7, n_cells)), draw_flips(7, 5, tail == 0, rng)
+    neighbours = sparse.coo_array(rng.random((n_cells, n_cells)) < density, dtype=float)
+    expected = [
+        mne.stats.permutation_cluster_1samp_test(
+            data * signs[:, None], threshold, 2, tail, adjacency=neighbours, verbose="error"
+        )[3][:1].sum()  # its null starts with the observed maximum, or is empty
+        for signs in flips
+    ]
+    assert_allclose(null_maxima(data, flips, tail == 0, threshold, neighbours, 2), np.abs(expected))
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+@pytest.mark.parametrize("n_subjects", [11, 30, 63, 100])
+def test_flips_are_distinct_and_even(n_subjects, two_sided):
+    flips = draw_flips(n_subjects, 1000, two_sided, np.random.default_rng(0))
+    assert (flips[0] == 1).all()
+    relative = flips[:, :-1] * flips[:, -1:]
+    assert len(np.unique(relative if two_sided else flips, axis=0)) == 1000
+    assert np.abs((relative if two_sided else flips).mean(axis=0)).max() < 0.15
 
 
 def test_max_statistic_equals_mnes_t_test():
@@ -82,6 +115,14 @@ def test_adjacency_decides_which_channels_join():
         1,
         1.5,
     )
+
+
+def test_stored_zeros_in_an_adjacency_join_nothing():
+    data, chain = planted((8, 30)), sparse.diags_array(np.ones(29), offsets=1).tocoo()
+    chain.data[12] = 0
+    stored, dense = (cluster_test(data, chance=0, adjacency=a) for a in (chain, chain.toarray()))
+    assert_array_equal(stored.p_values, dense.p_values)
+    assert not any(cluster[12] and cluster[13] for cluster in stored.clusters)
 
 
 def test_evoked_use_their_montage():

@@ -1,7 +1,6 @@
 """Sign-flip permutation tests across subjects, on `mne.stats`."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import mne
@@ -12,11 +11,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import t as t_distribution
 
 from skneuro._validation import RandomState, check_choice, check_count, check_number
+from skneuro.stats._null import draw_flips, null_maxima, t_statistic
 from skneuro.stats._result import ClusterResult
 from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather
 
-# A cell where all subjects agree has an infinite t, which would make every p-value meaningless.
-_MAX_T = 100.0
 _TFCE_STEP = 0.2
 
 
@@ -68,6 +66,7 @@ def cluster_test(
         In seconds, for an array.
     random_state : int, Generator or None, default=None
     n_jobs : int or None, default=None
+        Threads. None means every core that BLAS may use.
 
     Returns
     -------
@@ -97,12 +96,13 @@ def cluster_test(
     # Rounding must not pass for an effect in a cell where every subject is at chance.
     effects[np.abs(effects) <= 1e-14 * np.abs(values)] = 0
     flat = effects.reshape(len(effects), -1)
-    t_values = _t_statistic(flat)(flat)
+    t_values = _t_values(flat)
     # A lower tail is the upper tail of the negated data, which MNE's TFCE also gets right.
+    flips = draw_flips(len(flat), n_used, tail == 0, np.random.default_rng(random_state))
     members, p_values = _permute(
-        -flat if tail < 0 else flat, abs(tail), threshold, n_used, n_used == n_flips,
+        -flat if tail < 0 else flat, flips, abs(tail), threshold,
         sparse.coo_array(neighbours.shape) if method == "max" else neighbours,  # lone points
-        np.random.default_rng(random_state), n_jobs,
+        n_jobs,
     )  # fmt: skip
     point_p_values = None
     if method != "cluster":
@@ -162,50 +162,34 @@ def _resolve_threshold(threshold: Any, method: str, tail: int, n_subjects: int) 
         raise ValueError(f"threshold={threshold!r} does not suit method={method!r}.")
     if method == "tfce":
         settings = {"start": 0.0, "step": _TFCE_STEP, **(threshold or {})}
+        for key in settings:
+            check_choice("A key of threshold", key, ("start", "step", "h_power", "e_power"))
         return {key: abs(value) for key, value in settings.items()}
     if threshold is None and method == "cluster":
         return float(t_distribution.isf(0.05 if tail else 0.025, n_subjects - 1))
     return abs(check_number("threshold", threshold or 0.0))
 
 
-def _t_statistic(effects: Floats) -> Callable[[Floats], Floats]:
-    n, squares = len(effects), np.square(effects).sum(axis=0)  # the same under any sign flip
-
-    def statistic(flipped: Floats) -> Floats:
-        total = flipped.sum(axis=0)
-        spread = np.maximum((n * squares - total**2) / (n - 1), (total / _MAX_T) ** 2)
-        return total / np.sqrt(np.where(spread > 0, spread, 1))
-
-    return statistic
+def _t_values(effects: Floats) -> Floats:
+    return t_statistic(effects.sum(axis=0), np.square(effects).sum(axis=0), len(effects))
 
 
 def _permute(
-    effects: Floats,
-    tail: int,
-    threshold: Any,
-    n_permutations: int,
-    exact: bool,
-    adjacency: Any,
-    rng: np.random.Generator,
-    n_jobs: int | None,
+    effects: Floats, flips: Floats, tail: int, threshold: Any, neighbours: Any, n_jobs: int | None
 ) -> tuple[list[NDArray[np.intp]], Floats]:
-    def run(data: Floats, count: int) -> Any:
-        return mne.stats.permutation_cluster_1samp_test(
-            data, threshold, count, tail, _t_statistic(data), adjacency,
-            n_jobs=n_jobs, rng=rng, buffer_size=None, verbose="error",
-        )  # fmt: skip
-
-    statistic, clusters, p_values, null = run(effects, n_permutations)
+    """Have MNE find the observed clusters, and rank them among the flips' largest."""
+    statistic, clusters, _, _ = mne.stats.permutation_cluster_1samp_test(
+        effects, threshold, 2, tail, _t_values, neighbours,
+        rng=np.random.default_rng(0), buffer_size=None, verbose="error",
+    )  # fmt: skip
     members = [np.ravel(cluster) for cluster in clusters]
-    if exact and tail and members:
-        # MNE's list of one-tailed flips ends with the observed signs a second time, and lacks their
-        # opposite. Its null always starts with the observed maximum.
-        opposite = run(-effects, 2)[3]
-        null[-1] = opposite[0] if len(opposite) else 0
-    if members:
-        masses = np.array([abs(statistic[member].sum()) for member in members])
-        p_values = np.mean(np.abs(null) >= masses[:, None] * (1 - 1e-10), axis=1)
-    return members, np.asarray(p_values, dtype=np.float64)
+    if not members:
+        return [], np.empty(0)
+    masses = np.array([abs(statistic[member].sum()) for member in members])
+    null = null_maxima(effects, flips, tail == 0, threshold, neighbours, n_jobs)
+    null[0] = masses.max()  # the observed signs, even if rounding moved a t across a threshold
+    null.sort()
+    return members, (len(null) - np.searchsorted(null, masses * (1 - 1e-10))) / len(null)
 
 
 def _axes(subjects: Subjects, times: ArrayLike | None, adjacency: Any) -> dict[str, Any]:
@@ -237,7 +221,7 @@ def _neighbours(subjects: Subjects, adjacency: Any) -> Any:
         adjacency = sparse.csr_array(adjacency)[rows][:, rows]
     if adjacency is None:
         return sparse.coo_array(mne.stats.combine_adjacency(*shape))
-    matrix = sparse.coo_array(adjacency)
+    matrix = sparse.coo_array(sparse.csr_array(adjacency) != 0, dtype=float)  # MNE joins stored 0s
     if matrix.shape == (np.prod(shape),) * 2:
         return matrix
     if len(shape) != 2 or matrix.shape != (shape[0],) * 2:

@@ -10,9 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skneuro._validation import RandomState
+from skneuro.models._gru_scan import GruScan
 from skneuro.models._scan import Scan
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+# torch's own LSTM is compiled already.
+_CPU_SCANS: dict[str, Any] = {"rnn": lambda *args: Scan.apply(*args, True), "gru": GruScan.apply}
 
 
 class RecurrentNet(nn.Module):
@@ -64,9 +67,9 @@ class RecurrentNet(nn.Module):
         if self.warmup_steps:
             hidden = functional.pad(hidden, (0, 0, 0, 0, self.warmup_steps, 0))
         for layer in self.layers:
-            if self.cell == "rnn" and hidden.is_cpu:
+            if self.cell in _CPU_SCANS and hidden.is_cpu:
                 drive = functional.linear(hidden, layer.weight_ih_l0, layer.bias_ih_l0)
-                hidden = Scan.apply(drive, layer.weight_hh_l0, True)
+                hidden = _CPU_SCANS[self.cell](drive, layer.weight_hh_l0)
             else:
                 hidden = layer(hidden)[0]
             states.append(hidden)

@@ -66,9 +66,10 @@ def test_scan_passes_gradcheck(rectify):
     assert torch.autograd.gradcheck(Scan.apply, (drive, weight, rectify))
 
 
-@given(st.sampled_from([1, 3, 16, 130]), st.integers(1, 3), st.integers(1, 12), st.integers(1, 4))
-def test_network_equals_torchs_rnn_with_the_same_gradients(n_units, n_layers, n_times, n):
-    module = RecurrentNet(3, 2, n_layers, n_units, random_state=0).double()
+@pytest.mark.parametrize("cell", ["rnn", "gru"])
+@given(st.sampled_from([1, 3, 16, 130]), st.integers(1, 3), st.integers(1, 12), st.integers(1, 24))
+def test_network_equals_torchs_with_the_same_gradients(cell, n_units, n_layers, n_times, n):
+    module = RecurrentNet(3, 2, n_layers, n_units, cell, random_state=0).double()
     X = torch.randn(n, 3, n_times, dtype=torch.float64, generator=torch.Generator())
     outputs = module(X)[0], plain_forward(module, X)
     torch.testing.assert_close(*outputs)

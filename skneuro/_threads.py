@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any
 
 import scipy.linalg  # noqa: F401 - loads the BLAS that numba calls, so that it is limited too
@@ -64,11 +65,13 @@ class Workers:
 
     def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
         """Yield `function` of each task, in order."""
-        if self.n_threads == 1 or _this_thread.is_worker:
-            yield from map(function, tasks)
+        remaining = iter(tasks)
+        first = list(islice(remaining, 2))
+        if self.n_threads == 1 or _this_thread.is_worker or len(first) < 2:
+            yield from map(function, chain(first, remaining))
             return
         queued: deque[Future[Any]] = deque()
-        for task in tasks:
+        for task in chain(first, remaining):
             queued.append(self._submit(function, task))
             if len(queued) > _TASKS_PER_THREAD * self.n_threads:
                 yield queued.popleft().result()

@@ -53,7 +53,7 @@ def test_idle_threads_help_the_only_task():
     everyone = threading.Barrier(3, timeout=30)  # breaks unless three threads arrive together
     with workers(3) as threads:
         threads.share(lambda _: everyone.wait(), [0, 1, 2])
-        list(threads.map(lambda _: threads.share(lambda _: everyone.wait(), [0, 1, 2]), [0]))
+        threads._submit(threads.share, lambda _: everyone.wait(), [0, 1, 2]).result()
     assert not everyone.broken
 
 

@@ -44,8 +44,8 @@ def write_recordings(n_subjects: int, n_trials: int, n_channels: int) -> str:
     return " ".join(names)
 
 
-table.add("Help", "`--help`", "", ("--help",), seconds=(0.5,))(command)
-table.add("Both jobs", "`demo`", "", ("demo --overwrite",), seconds=(60,))(command)
+table.add("Help", "`--help`", "none", ("--help",), seconds=(0.5,))(command)
+table.add("Both jobs", "`demo`", "none", ("demo --overwrite",), seconds=(60,))(command)
 
 
 @table.add(

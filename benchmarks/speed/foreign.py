@@ -30,7 +30,7 @@ def _(n_carriers: int) -> Job:
 
     @torch.no_grad()
     def bare_passes() -> None:
-        for sound in sounds:
+        for sound in sounds[::n_carriers]:
             model(torch.from_numpy(sound)[None])
 
-    return Job(probe.fit, [bare_passes])
+    return Job(probe.fit, [bare_passes], 1 / n_carriers)

@@ -114,7 +114,7 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
 def similarities(tuning: ModulationTuning, reference: Reference, counts: NDArray[Any]) -> Any:
     """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
     in_layer = [tuning.layers == layer for layer in tuning.layer_order]
-    counts_by_layer = [np.asfortranarray(counts[:, units]) for units in in_layer]  # read by unit
+    counts_by_layer = [counts.compress(units, axis=1) for units in in_layer]
 
     @cache
     def samples(curve: str, criterion: str) -> list[tuple[Any, Any]]:

@@ -1,5 +1,6 @@
 """Published distributions of best and cutoff frequencies along the auditory pathway."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -18,6 +19,7 @@ MEASURES = {
     "rucf": ("activity", "peak_80"),
 }
 _QUANTILES = {"q10_hz": 0.1, "q25_hz": 0.25, "q50_hz": 0.5, "q75_hz": 0.75, "q90_hz": 0.9}
+_BLOCK_VALUES = 2**14  # counts that are compared while in the cache
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,20 @@ class Distribution:
         """
         values = np.asarray(frequencies, dtype=np.float64)
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        drawn = np.ones(len(values)) if counts is None else np.asarray(counts).T
-        totals = np.cumulative_sum(drawn[order], axis=0, dtype=float, include_initial=True).T
-        n_drawn = totals[..., -1].copy()
-        shares = np.divide(totals, np.maximum(n_drawn, 1)[..., None], out=totals)
-        # The sample's distribution is level between its values. So it is furthest below the
-        # reference just before one, and furthest above just after.
-        below = (self._share(values[order], "left") - shares[..., :-1]).max(axis=-1, initial=0)
-        above = (shares[..., 1:] - self._share(values[order], "right")).max(axis=-1, initial=0)
-        return ((1 - np.maximum(below, above)) * (n_drawn > 0))[()]
+        left, right = self._share(values[order], "left"), self._share(values[order], "right")
+
+        def compare(drawn: NDArray[Any]) -> NDArray[np.float64]:
+            totals = np.cumulative_sum(drawn.take(order, axis=1), axis=1, include_initial=True)
+            shares = totals * (1 / np.maximum(totals[:, -1:], 1))
+            # The sample's distribution is level between its values. So it is furthest below the
+            # reference just before one, and furthest above just after.
+            gaps = np.maximum(left - shares[:, :-1], shares[:, 1:] - right)
+            return (1 - gaps.max(axis=1, initial=0)) * (totals[:, -1] > 0)
+
+        counts = np.ones(len(values)) if counts is None else np.asarray(counts)
+        rows = counts.reshape(math.prod(counts.shape[:-1]), len(values))
+        blocks = np.array_split(rows, 1 + rows.size // _BLOCK_VALUES)
+        return np.concatenate(list(map(compare, blocks))).reshape(counts.shape[:-1])[()]
 
     def quantiles(self, n: int) -> NDArray[np.float64]:
         """Give `n` frequencies in Hz that are spread as this distribution is."""

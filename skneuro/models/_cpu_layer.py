@@ -100,6 +100,10 @@ class CpuLayer:
         self, inputs: Singles, elu: Singles, group: Tiling, rates: Singles = _NO_RATES
     ) -> None:
         """Fill a group's rows of `elu`, and of `rates` with ELU + 1 unless that is empty."""
+        n_taps = group.sources.shape[1] - group.targets.shape[1] + 1
+        if (elu.shape[1], inputs.shape[1], n_taps) != (self.n_columns, self.width, self.shape[2]):
+            # The kernels check no bounds.
+            raise ValueError(f"A weight of shape {self.shape} does not fit the architecture.")
         products, slots = _operands("products", self.n_products, len(group.targets), self.n_columns)
         np.matmul(self._spread(inputs, group), self.weights, out=self._stacked(products, group))
         self.scheme.finish(products, slots, group.targets, self.bias, elu, rates)

@@ -87,6 +87,14 @@ def test_sparse_frames_pass_nan_on_and_refuse_a_short_sound():
         module(noise(2, 14), frame_step=1)
 
 
+@pytest.mark.parametrize("shape", [(5, 5, 2), (20, 5, 4)])
+def test_a_weight_of_another_shape_is_refused(shape):
+    module = random_module([(3, 2), (4, 3)])
+    module.layers[1].weight.data, module.layers[1].bias.data = noise(*shape), noise(shape[0])
+    with pytest.raises(ValueError, match="does not fit"):
+        module(noise(2, 200), frame_step=1)
+
+
 @pytest.mark.parametrize("in_torch", [False, True])
 @given(architectures, st.integers(1, 300), st.integers(1, 4), st.booleans(), st.integers(1, 20))
 def test_stream_equals_plain_conv1d(

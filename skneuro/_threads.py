@@ -68,7 +68,10 @@ class Workers:
         remaining = iter(tasks)
         first = list(islice(remaining, 2))
         if self.n_threads == 1 or _this_thread.is_worker or len(first) < 2:
-            yield from map(function, chain(first, remaining))
+            for task in chain(first, remaining):
+                with self.kept():
+                    result = function(task)
+                yield result
             return
         queued: deque[Future[Any]] = deque()
         for task in chain(first, remaining):
@@ -101,7 +104,7 @@ class Workers:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
-        """Make `workers` give this pool, for a loop whose steps are too short to start threads."""
+        """Make `workers` give this pool in this thread, in place of a share of its cores."""
         before, _this_thread.pool = _this_thread.pool, self
         try:
             yield

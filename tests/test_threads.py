@@ -51,9 +51,14 @@ def test_work_inside_a_task_stays_in_the_tasks_pool():
 
 def test_idle_threads_help_the_only_task():
     everyone = threading.Barrier(3, timeout=30)  # breaks unless three threads arrive together
-    with workers(3) as threads:
-        threads.share(lambda _: everyone.wait(), [0, 1, 2])
-        threads._submit(threads.share, lambda _: everyone.wait(), [0, 1, 2]).result()
+
+    def task(_):
+        with workers() as inner:
+            inner.share(lambda _: everyone.wait(), [0, 1, 2])
+
+    with threadpool_limits(3, "blas"), workers() as threads:
+        list(threads.map(task, [0]))  # in this thread
+        threads._submit(task, 0).result()  # in the pool, as the last of many is
     assert not everyone.broken
 
 

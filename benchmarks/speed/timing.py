@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-_ROUNDS, _SECONDS = 9, 10  # the turns end at whichever comes first
+_ROUNDS, _SECONDS = 9, 5  # the turns end at whichever comes first
 
 Call = Callable[[], object]
 

@@ -1,6 +1,6 @@
 """What the `device` argument means, and how our threads share a CPU with torch's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -33,6 +33,14 @@ def resolve_device(device: Any) -> torch.device:
 def cpu_workers() -> AbstractContextManager[Workers]:
     """Give threads for our kernels, no more than `torch.set_num_threads` allows."""
     return workers(at_most=torch.get_num_threads())
+
+
+def map_on(
+    device: torch.device, function: Callable[[Any], Any], tasks: Iterable[Any]
+) -> Iterator[Any]:
+    """Yield `function` of each task: side by side on a CPU, and in turn on any other device."""
+    with cpu_workers() as threads:
+        yield from (threads.map if device.type == "cpu" else map)(function, tasks)
 
 
 def serial_torch() -> AbstractContextManager[Any]:

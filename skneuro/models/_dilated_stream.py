@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skneuro._threads import Workers
 from skneuro._validation import Sound
 from skneuro.models._cpu_layer import CpuLayer, outputs_per_tile, padded_width, tile_first
-from skneuro.models._device import cpu_workers
+from skneuro.models._device import cpu_workers, map_on
 from skneuro.models._dilated_module import DilatedConvNet
 from skneuro.models._toom_cook import Singles
 
@@ -114,8 +114,7 @@ class DilatedStream:
 
     def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
         """Yield `function` of each task. On a CPU, tasks that call `run` go side by side."""
-        with cpu_workers() as threads:
-            yield from (threads.map if self.device is None else map)(function, tasks)
+        return map_on(self.device or torch.device("cpu"), function, tasks)
 
     def run(
         self,

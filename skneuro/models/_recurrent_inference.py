@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._validation import Trials, check_same_times
-from skneuro.models._device import cpu_workers, resolve_device, serial_torch
+from skneuro.models._device import map_on, resolve_device, serial_torch
 from skneuro.models._sequences import check_features, check_responses, find_distinct, scale_inputs
 
 _BATCH_VALUES = 2**19  # in one layer's activations
@@ -126,9 +126,7 @@ class ResponsePredictionMixin:
                 outputs, activations = module(torch.from_numpy(batch).to(device))
                 return (torch.stack(activations, 1) if hidden else outputs).cpu().numpy()
 
-        with cpu_workers() as threads:
-            each = threads.map if device.type == "cpu" else map
-            result = np.concatenate(list(each(run, range(0, len(firsts), step))))
+        result = np.concatenate(list(map_on(device, run, range(0, len(firsts), step))))
         finite = np.isfinite(result).reshape(len(result), -1).all(axis=1)
         if not finite.all():
             raise ValueError(

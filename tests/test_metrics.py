@@ -83,3 +83,8 @@ def test_normalized_correlation_sees_through_the_noise():
     assert np.isnan(metrics.normalized_correlation([signal, -signal], signal))
     with pytest.raises(ValueError, match=r"\(5,\).*\(20000,\)"):
         metrics.normalized_correlation(repeats, signal[:5])
+
+
+def test_vector_strength_takes_subclasses_of_arrays():
+    activity = np.ma.array(1 + np.cos(2 * np.pi * 4 * np.arange(1000) / 1000))
+    assert metrics.vector_strength(activity, 4, 1000) == pytest.approx(0.5)

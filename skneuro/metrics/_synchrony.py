@@ -28,7 +28,7 @@ def vector_strength(activity: ArrayLike, rate: float, sfreq: float) -> Any:
         From 0 to 1, and 0 for a silent unit.
     """
     check_below_nyquist("rate", check_positive("rate", rate), check_positive("sfreq", sfreq))
-    values = np.atleast_1d(activity)
+    values = np.atleast_1d(np.asarray(activity))
     if values.dtype != np.float32:
         values = values.astype(np.float64, copy=False)
     lowest, highest = values.min(initial=0), values.max(initial=0)

@@ -61,6 +61,10 @@ def test_sparse_frames_equal_plain_conv1d_with_the_same_gradients(
     module = random_module(architecture, n_units).to(dtype)
     sounds = noise(n_sounds, module.receptive_field + extra).to(dtype)
     assert_same_frames_and_gradients(module, sounds, step)
+    outputs = [module(sounds)[..., ::step], module(sounds, frame_step=step)]
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
+    gradients = [torch.autograd.grad(out.square().mean(), module.parameters()) for out in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from itertools import zip_longest
 
 from joblib.externals.loky import get_reusable_executor
 
@@ -41,13 +40,11 @@ def describe(case: Case, results: list[Measurement]) -> list[str]:
     """Give a row's cells, each with a figure per size."""
     ratios = [result.peer / result.warm for result in results if result.peer]
     goals = [
-        f"{goal:g}x" + " **missed**" * (ratio < goal) if goal else "-"
-        for goal, ratio in zip_longest(case.ratios, ratios)
-        if case.ratios
+        f"{goal:g}x" + " **missed**" * (ratio < goal)
+        for goal, ratio in zip(case.ratios, ratios, strict=False)
     ] + [
-        f"{goal:g} s" + " **missed**" * (result.warm > goal) if goal else "-"
-        for goal, result in zip_longest(case.seconds, results)
-        if case.seconds
+        f"{goal:g} s" + " **missed**" * (result.warm > goal)
+        for goal, result in zip(case.seconds, results, strict=False)
     ]
     return [
         case.work,

@@ -71,14 +71,10 @@ def _(name: str) -> Job:
     return command(f"probe {name} --out out --overwrite")
 
 
-def fit_responses(words: str, n: int) -> Job:
-    """Fit the RNN to one subject."""
+@table.add("Fit an RNN", "`fit-erp`", "{} trials, a fifth as many steps", (100, 1000))
+def _(n: int) -> Job:
+    words = f"fit-erp {write_recordings(1, n, 4)} --steps {n // 5} --out out --overwrite"
     for name, hertz in [("standard", 500), ("deviant", 1000)]:
         soundfile.write(f"{name}.wav", stimuli.tone(hertz, 0.1, sfreq=8000, amplitude=0.5), 8000)
         words += f" --sound {name}={name}.wav"
-    return command(f"{words} {write_recordings(1, n, 4)} --steps {n // 5} --out out --overwrite")
-
-
-table.add("Fit an RNN", "`fit-erp`", "{} trials, a fifth as many steps", (100, 1000))(
-    partial(fit_responses, "fit-erp")
-)
+    return command(words)

@@ -45,30 +45,31 @@ def probing(name: str, kind: type, options: Any, size: Any) -> Job:
     return Job(probe.fit, [partial(plain.record, net.module_, sounds)])
 
 
-def spaced(low: float, high: float, n: int) -> np.ndarray:
-    """Space values evenly on a log scale."""
-    return np.geomspace(low, high, n)
-
-
 for name, kind, inputs, sizes, options in [
-    (LARGE, probes.ModulationProbe, "{} rates", (3, 32), lambda n: {"rates": spaced(1, 2000, n)}),
+    (
+        LARGE,
+        probes.ModulationProbe,
+        "{} rates",
+        (3, 32),
+        lambda n: {"rates": np.geomspace(1, 2000, n)},
+    ),
     (SMALL, probes.ModulationProbe, "{} x 32 rates", (1, 10), lambda n: {"n_carriers": n}),
     (
         SMALL,
         probes.FrequencyProbe,
         "{} frequencies",
         (4, 40),
-        lambda n: {"frequencies": spaced(100, 5000, n)},
+        lambda n: {"frequencies": np.geomspace(100, 5000, n)},
     ),
     (SMALL, probes.OddballProbe, "{} tones a sequence", (50, 500), lambda n: {"n_tones": n}),
-    (SMALL, probes.RippleProbe, "{} rates", (2, 20), lambda n: {"rates": spaced(2, 64, n)}),
+    (SMALL, probes.RippleProbe, "{} rates", (2, 20), lambda n: {"rates": np.geomspace(2, 64, n)}),
     (SMALL, probes.IntegrationProbe, "{} segments", (10, 100), lambda n: {"n_segments": n}),
     (
         SMALL,
         probes.DetectionProbe,
         "{} rates x 8 trials",
         (1, 10),
-        lambda n: {"rates": spaced(4, 256, n), "n_trials": 8},
+        lambda n: {"rates": np.geomspace(4, 256, n), "n_trials": 8},
     ),
 ]:
     goal = (2.5, 2.5) if kind is probes.ModulationProbe else ()
@@ -79,7 +80,7 @@ for name, kind, inputs, sizes, options in [
 
 def simulated_tuning(n_units: int) -> probes.ModulationTuning:
     """Make band-pass curves at 256 rates, in 13 layers."""
-    rng, rates = np.random.default_rng(0), spaced(1, 2000, 256)
+    rng, rates = np.random.default_rng(0), np.geomspace(1, 2000, 256)
     best = np.exp(rng.uniform(0, 7, (2, n_units, 1)))
     synchrony, activity = 0.8 / (1 + np.log(rates / best) ** 2)
     layers = np.arange(n_units) * 13 // n_units + 1
@@ -100,5 +101,5 @@ def _(n_units: int) -> Job:
 def _(n_neurons: int) -> Job:
     trains = np.random.default_rng(0).random((n_neurons, 17, 10, 30))
     spikes = [[list(trials) for trials in neuron[1:]] for neuron in trains]
-    baseline, rates = [list(neuron[0]) for neuron in trains], spaced(2, 512, 16)
+    baseline, rates = [list(neuron[0]) for neuron in trains], np.geomspace(2, 512, 16)
     return Job(partial(probes.ModulationTuning.from_spikes, rates, spikes, baseline, (0, 1)))

@@ -20,18 +20,17 @@ CELLS = {
 }
 
 
-def bare_loop(X: np.ndarray, y: np.ndarray, n_epochs: int, cell: str = "rnn") -> None:
+def bare_epoch(X: np.ndarray, y: np.ndarray, cell: str = "rnn") -> None:
     """Train torch's own cells, with the paper's sizes, optimiser and batches."""
     hidden, output = CELLS[cell](X.shape[1], 64, num_layers=4), torch.nn.RNN(64, 1)
     optimizer = torch.optim.Adam([*hidden.parameters(), *output.parameters()], betas=(0.9, 0.99))
     inputs = torch.tensor(X).permute(2, 0, 1).contiguous()
     targets = torch.tensor(y.T / y.std()).float()
-    for _ in range(n_epochs):
-        for rows in torch.randperm(len(X)).split(32):
-            optimizer.zero_grad()
-            predicted = output(hidden(inputs[:, rows])[0])[0][..., 0]
-            torch.nn.functional.mse_loss(predicted, targets[:, rows]).backward()
-            optimizer.step()
+    for rows in torch.randperm(len(X)).split(32):
+        optimizer.zero_grad()
+        predicted = output(hidden(inputs[:, rows])[0])[0][..., 0]
+        torch.nn.functional.mse_loss(predicted, targets[:, rows]).backward()
+        optimizer.step()
 
 
 def simulate(distinct: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +50,7 @@ def paper_net(n_epochs: int, cell: str = "rnn") -> models.RecurrentRegressor:
 def training(cell: str, distinct: bool, n_epochs: int) -> Job:
     """Fit from scratch. The peer takes one epoch."""
     X, y = simulate(distinct)
-    peer = partial(bare_loop, X, y, 1, cell)
+    peer = partial(bare_epoch, X, y, cell)
     return Job(partial(paper_net(n_epochs, cell).fit, X, y), [peer], 1 / n_epochs)
 
 
@@ -89,7 +88,7 @@ def _(n_epochs: int) -> Job:
     share = np.array(oddball.sounds[: 800 // n_epochs])
     return Job(
         partial(pipeline.fit, oddball.sounds, y),
-        [lambda: (scipy_cochleagrams(share, 1), bare_loop(X, y, 1))],
+        [lambda: (scipy_cochleagrams(share, 1), bare_epoch(X, y))],
         1 / n_epochs,
     )
 
@@ -98,7 +97,7 @@ def search(n_jobs: int | None, n_epochs: int) -> Job:
     """Try two rates on two folds: four fits on half of the trials."""
     X, y = simulate(False)
     grid = GridSearchCV(paper_net(n_epochs), {"lr": [1e-3, 3e-3]}, cv=2, refit=False, n_jobs=n_jobs)
-    return Job(partial(grid.fit, X, y), [partial(bare_loop, X, y, 1)], 1 / (2 * n_epochs))
+    return Job(partial(grid.fit, X, y), [partial(bare_epoch, X, y)], 1 / (2 * n_epochs))
 
 
 for n_jobs in (None, 2):

@@ -28,10 +28,12 @@ def check_positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def check_count(name: str, value: Any, minimum: int = 1) -> int:
-    """Require a whole number of at least `minimum`."""
+def check_count(name: str, value: Any, minimum: int = 1, *, maximum: int | None = None) -> int:
+    """Require a whole number of at least `minimum`, and of at most `maximum` if there is one."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
+    if maximum is not None and int(value) > maximum:
+        raise ValueError(f"{name} must be at most {maximum:,}; got {int(value):,}.")
     return int(value)
 
 

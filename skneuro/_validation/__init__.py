@@ -8,7 +8,14 @@ from skneuro._validation._arguments import (
     check_number,
     check_positive,
 )
-from skneuro._validation._epochs import Trials, check_same_times, check_trials, is_epochs
+from skneuro._validation._channels import pick_channels
+from skneuro._validation._epochs import (
+    Trials,
+    check_same_times,
+    check_trials,
+    check_unmasked,
+    is_epochs,
+)
 from skneuro._validation._memory import check_memory
 from skneuro._validation._sounds import Sound, check_sound, check_sounds
 
@@ -26,5 +33,7 @@ __all__ = [
     "check_sound",
     "check_sounds",
     "check_trials",
+    "check_unmasked",
     "is_epochs",
+    "pick_channels",
 ]

@@ -1,13 +1,15 @@
 """Turn arrays, `mne.Epochs` and lists of them into one array of trials."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._validation._arguments import check_number, check_positive
+from skneuro._validation._channels import pick_channels
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class Trials:
     events, metadata : the event codes and the metadata table of Epochs, or None
     kept : boolean array or None
         Which of the given epochs survived loading, if they were lazy.
+    event_names : dict of int to str
+        The name of each event code.
+    samples : array of shape (n_trials,) or None
+        Where each epoch's event lies in its recording.
+    parts : array of shape (n_trials,) or None
+        Which entry of a list each trial came from, if the entries hold several trials.
     """
 
     data: NDArray[Any]
@@ -33,6 +41,28 @@ class Trials:
     events: Any = None
     metadata: Any = None
     kept: NDArray[np.bool_] | None = None
+    event_names: dict[int, str] = field(default_factory=dict)
+    samples: NDArray[np.integer] | None = None
+    parts: NDArray[np.integer] | None = None
+
+    @cached_property
+    def sums(self) -> NDArray[np.float64]:
+        """Each trial's sum over time, of shape (n_trials, n_channels)."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.einsum("nct->nc", self.data, dtype=np.float64)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        """Keep the trials at the rising indices `rows`."""
+        if len(rows) == len(self.data):
+            return self
+        per_trial = {"events": self.events, "samples": self.samples, "parts": self.parts}
+        return replace(
+            self,
+            data=self.data[rows],
+            metadata=None if self.metadata is None else self.metadata.iloc[rows],
+            kept=None,
+            **{key: values[rows] for key, values in per_trial.items() if values is not None},
+        )
 
     def align(self, values: Any, name: str) -> NDArray[Any]:
         """Give one value per trial, from an array or from the name of a metadata column."""
@@ -41,7 +71,7 @@ class Trials:
             if values not in columns:
                 raise ValueError(f"{name}={values!r} is not among the metadata columns {columns}.")
             values = self.metadata[values]
-        values = np.asarray(values)
+        values = _as_column(values)
         if self.kept is not None and values.shape[:1] == self.kept.shape:
             values = values[self.kept]
         if values.shape[:1] != self.data.shape[:1]:
@@ -57,7 +87,8 @@ class Trials:
             if missing:
                 raise ValueError(f"{name} lacks the channels {missing}, or marks them as bad.")
             order = [self.info.ch_names.index(channel) for channel in names]
-            return replace(self, data=self.data[:, order], info=None)
+            info = sys.modules["mne"].pick_info(self.info, order, verbose="error")
+            return replace(self, data=self.data[:, order], info=info)
         if self.data.shape[1] != n_channels:
             raise ValueError(f"{name} has {self.data.shape[1]} channels, but fit saw {n_channels}.")
         return self
@@ -79,8 +110,8 @@ def check_trials(
     X : array of shape (n_trials, n_channels, n_times) or (n_trials, n_times), Epochs, or a list
     sfreq, tmin : float
         The time axis of an array. Epochs carry their own.
-    picks : list of str or None
-        Names or types of the channels to take from Epochs. None means the good data channels.
+    picks : str, list, slice or None
+        The channels to take from Epochs, as in MNE. None means the good data channels.
     name : str
         What errors call `X`.
     """
@@ -95,11 +126,9 @@ def check_trials(
         step = 1.0 if sfreq is None else check_positive("sfreq", sfreq)
         trials = Trials(data, check_number("tmin", tmin) + np.arange(data.shape[2]) / step, sfreq)
     # A sum finds NaN and infinity without a mask as large as the data.
-    with np.errstate(invalid="ignore", over="ignore"):
-        finite = np.isfinite(trials.data.sum(axis=(1, 2), dtype=np.float64))
+    finite = np.isfinite(trials.sums)
     if not finite.all():
-        trial = finite.argmin()
-        channel = np.isfinite(trials.data[trial]).all(axis=1).argmin()
+        trial, channel = np.argwhere(~finite)[0]
         label = channel if trials.info is None else repr(trials.info.ch_names[channel])
         raise ValueError(
             f"{name} has NaN or infinity in trial {trial}, channel {label}. Drop or repair it."
@@ -117,7 +146,32 @@ def check_same_times(first: NDArray[Any], second: NDArray[Any], what: str) -> No
         )
 
 
+def check_unmasked(X: Any, name: str) -> None:
+    """Refuse a masked array, or a list of them, that hides values. NumPy would drop the mask."""
+    if not isinstance(X, list | tuple | np.ma.MaskedArray):
+        return
+    for index, row in enumerate(X):
+        if np.ma.is_masked(row):
+            raise ValueError(
+                f"{name}[{index}] has masked values, which cannot be left out one by one. Drop "
+                "that entry, or fill the values in."
+            )
+
+
+def _as_column(values: Any) -> NDArray[Any]:
+    """Convert to an array in which masked entries are None, and NaN among text stays NaN."""
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    column = np.asarray(values)
+    if column.dtype.kind == "U" and isinstance(values, list | tuple):
+        as_given = np.asarray(values, dtype=object)
+        if any(value != value for value in as_given.flat):  # only NaN differs from itself
+            return as_given
+    return column
+
+
 def _as_array(X: Any, name: str) -> NDArray[Any]:
+    check_unmasked(X, name)
     expected = f"{name} must be Epochs or an array of shape (n_trials, n_channels, n_times)"
     if hasattr(X, "toarray"):
         raise TypeError(f"{expected}, not a sparse matrix.")
@@ -143,14 +197,15 @@ def _from_epochs(parts: list[Any], picks: Any) -> Trials:
     import mne
     import pandas as pd
 
-    first, channels = parts[0], _pick(parts[0].info, picks)
+    first, channels = parts[0], pick_channels(parts[0].info, picks)
     names = [first.ch_names[index] for index in channels]
     loaded, kept = [], []
+    codes: dict[str, int] = {}
     for part in parts:
         check_same_times(first.times, part.times, "The epochs in the list")
         if part.ch_names != first.ch_names or set(part.info["bads"]) != set(first.info["bads"]):
             raise ValueError("The epochs in the list differ in their channels or bad channels.")
-        if any(first.event_id.get(key, code) != code for key, code in part.event_id.items()):
+        if any(codes.setdefault(key, code) != code for key, code in part.event_id.items()):
             raise ValueError("The epochs in the list give one event name different codes.")
         with mne.use_log_level("error"):  # loading drops bad epochs, so it works on a copy
             loaded.append(part if part.preload else part.copy().load_data())
@@ -161,30 +216,21 @@ def _from_epochs(parts: list[Any], picks: Any) -> Trials:
     every_channel = names == first.ch_names
     arrays = [part.get_data(None if every_channel else names, copy=False) for part in loaded]
     tables = [part.metadata for part in loaded]
+    events, sizes = np.concatenate([part.events for part in loaded]), list(map(len, loaded))
+    # scikit-learn splits Epochs into a list of single trials, which is no pooling.
+    is_pooled = len(sizes) > 1 and max(sizes) > 1
+    event_names: dict[int, str] = {}
+    for key, code in codes.items():
+        event_names[code] = f"{event_names[code]}+{key}" if code in event_names else key
     return Trials(
         _as_array(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), "Epochs"),
         first.times.copy(),
         first.info["sfreq"],
         mne.pick_info(first.info, channels, verbose="error"),
-        np.concatenate([part.events[:, 2] for part in loaded]),
-        None if any(table is None for table in tables) else pd.concat(tables),
-        np.concatenate(kept),
+        events=events[:, 2],
+        metadata=None if any(table is None for table in tables) else pd.concat(tables),
+        kept=np.concatenate(kept),
+        event_names=event_names,
+        samples=events[:, 0],
+        parts=np.repeat(np.arange(len(sizes)), sizes) if is_pooled else None,
     )
-
-
-def _pick(info: Any, picks: Any) -> list[int]:
-    types = info.get_channel_types()
-    if picks is None:
-        wanted = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
-    else:
-        wanted = {picks} if isinstance(picks, str) else set(picks)
-        if unknown := wanted - {*types, *info.ch_names}:
-            raise ValueError(f"picks has {unknown}, but the epochs' types are {set(types)}.")
-    channels = [
-        index
-        for index, (name, kind) in enumerate(zip(info.ch_names, types, strict=True))
-        if (picks is not None and name in wanted) or (kind in wanted and name not in info["bads"])
-    ]
-    if not channels:
-        raise ValueError(f"The epochs have no good data channel, only {set(types)}. Pass picks.")
-    return channels

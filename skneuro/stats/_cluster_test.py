@@ -1,27 +1,31 @@
-"""Sign-flip permutation tests across subjects, on `mne.stats`."""
+"""Permutation tests across subjects, corrected over time and channels."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
-import mne
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.stats import t as t_distribution
 
 from skneuro._validation import RandomState, check_choice, check_count, check_number
-from skneuro.stats._null import draw_flips, null_maxima, t_statistic
+from skneuro.stats._corrections import Threshold, beyond, connected_regions, corrected_p_values
+from skneuro.stats._designs import Design, Regrouping, SignFlips
+from skneuro.stats._neighbours import cell_neighbours, channel_neighbours
 from skneuro.stats._result import ClusterResult
 from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather
 
 _TFCE_STEP = 0.2
+_MAX_PERMUTATIONS = 1_000_000
 
 
 def cluster_test(
     results_or_array: Any,
-    paired_with: Any = None,
     *,
+    paired_with: Any = None,
+    between: ArrayLike | None = None,
     chance: float | None = None,
     tail: int | None = None,
     method: str = "cluster",
@@ -30,23 +34,28 @@ def cluster_test(
     adjacency: Any = None,
     alpha: float = 0.05,
     times: ArrayLike | None = None,
+    train_times: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> ClusterResult:
-    """Test a group against chance, or two conditions against each other, corrected over time.
+    """Test a group against chance, two conditions or two groups, corrected over time.
 
-    The statistic is a one-sample t, and the null comes from flipping whole subjects' signs.
+    Against chance or between conditions, the statistic is a one-sample t, and the null comes from
+    flipping whole subjects' signs. Between groups it is Welch's t, and people change groups.
 
     Parameters
     ----------
     results_or_array : list of DecodingResult, list of mne.Evoked, or array
-        One entry per subject. An array has shape (n_subjects, n_times), (n_subjects, n_train_times,
-        n_test_times) or, with `adjacency`, (n_subjects, n_channels, n_times).
+        One entry per subject. An array has shape (n_subjects, n_times); (n_subjects, n_channels,
+        n_times) with `adjacency`; or (n_subjects, n_train_times, n_test_times) with `train_times`.
     paired_with : same as `results_or_array`, or None, default=None
-        The same subjects in another condition, which is subtracted.
+        The same subjects, in the same order, in another condition. It is subtracted.
+    between : array of shape (n_subjects,) or None, default=None
+        Each subject's group, of two. The test is of the first group minus the second, in sorted
+        order or in that of a Categorical. With `paired_with`, it compares their differences.
     chance : float or None, default=None
-        The value under the null. Decoding results carry their own, and a paired test has 0.
-        Anything else must state it.
+        The value under the null. Decoding results carry their own, and it drops out of a
+        difference. Anything else must state it.
     tail : {-1, 0, 1} or None, default=None
         Below, either side of, or above chance. None means 0; but 1 for "r2" against chance, since
         cross-validated R^2 falls below 0 when there is no effect.
@@ -57,59 +66,58 @@ def cluster_test(
         The t that forms clusters; None means p = 0.05. A dict asks for TFCE with MNE's settings,
         by default ``dict(start=0, step=0.2)``.
     n_permutations : int, default=1024
-        The observed signs count as one. If that covers every flip, the test is exact.
-    adjacency : matrix of shape (n_channels, n_channels), or None, default=None
-        Which rows are neighbours, as from `mne.channels.find_ch_adjacency`. None means the adjacent
-        rows of a matrix, or the montage's neighbours for Evoked.
+        The observed data count as one. If that covers every permutation, the test is exact. At
+        most 1,000,000.
+    adjacency : matrix of shape (n_channels, n_channels), False or None, default=None
+        Which channels are neighbours, as from `mne.channels.find_ch_adjacency`. False means none,
+        so that clusters only extend over time. For Evoked, None takes them from the sensors.
     alpha : float, default=0.05
+        The corrected p-value up to which a cluster is significant.
     times : array of shape (n_times,) or None, default=None
         In seconds, for an array.
+    train_times : array of shape (n_train_times,) or None, default=None
+        Says that an array's rows are training times, in the unit of `times`.
     random_state : int, Generator or None, default=None
+        Seeds the permutations.
     n_jobs : int or None, default=None
         Threads. None means every core that BLAS may use.
 
     Returns
     -------
     result : ClusterResult
+        The clusters and their p-values.
     """
-    subjects = gather(results_or_array, "results_or_array")
-    values, level = _values_and_chance(subjects, paired_with, chance)
-    effects, shape = values - level, values.shape[1:]
-    if tail is None:
-        tail = int(subjects.measure == "r2" and paired_with is None)
-    if tail not in (-1, 0, 1):
-        raise ValueError(f"tail must be -1, 0 or 1; got {tail!r}.")
     check_choice("method", method, ("cluster", "tfce", "max"))
     method = "tfce" if isinstance(threshold, dict) and method == "cluster" else method
-    threshold = _resolve_threshold(threshold, method, tail, len(values))
-    n_flips = 2 ** (len(values) - (tail == 0))
-    n_used = min(check_count("n_permutations", n_permutations), n_flips)
-    if 1 / n_used > check_number("alpha", alpha, 0, 1):
-        warnings.warn(
-            f"With {len(values)} subjects and {n_used} sign flips, p is at least {1 / n_used:.3g}: "
-            f"significance at {alpha:g} is out of reach.",
-            stacklevel=2,
-        )
-    axes = _axes(subjects, times, adjacency)
-    neighbours = _neighbours(subjects, adjacency)
+    check_count("n_permutations", n_permutations, maximum=_MAX_PERMUTATIONS)
+    check_number("alpha", alpha, 0, 1)
+    subjects = gather(results_or_array, "results_or_array")
+    shape, is_paired = subjects.values.shape[1:], paired_with is not None
+    if tail is None:
+        tail = int(subjects.measure == "r2" and not is_paired and between is None)
+    if tail not in (-1, 0, 1):
+        raise ValueError(f"tail must be -1, 0 or 1; got {tail!r}.")
+    axes = _axes(subjects, times, train_times, adjacency)
+    neighbours = _neighbours(subjects, axes, adjacency, method)
 
-    # Rounding must not pass for an effect in a cell where every subject is at chance.
-    effects[np.abs(effects) <= 1e-14 * np.abs(values)] = 0
-    flat = effects.reshape(len(effects), -1)
-    t_values = _t_values(flat)
-    # A lower tail is the upper tail of the negated data, which MNE's TFCE also gets right.
-    flips = draw_flips(len(flat), n_used, tail == 0, np.random.default_rng(random_state))
-    members, p_values = _permute(
-        -flat if tail < 0 else flat, flips, abs(tail), threshold,
-        sparse.coo_array(neighbours.shape) if method == "max" else neighbours,  # lone points
-        n_jobs,
-    )  # fmt: skip
-    point_p_values = None
-    if method != "cluster":
-        point_p_values = np.ones(len(t_values))
-        point_p_values[[member[0] for member in members]] = p_values
-        members = _connected(np.sign(t_values) * (point_p_values <= alpha), neighbours)
-        p_values = np.array([point_p_values[member].max() for member in members])
+    values, level = _values_and_chance(subjects, paired_with, chance, between is not None)
+    rng = np.random.default_rng(random_state)
+    if between is None:
+        comparison = _against_chance(values, level, n_permutations, tail, rng)
+    else:
+        comparison = _between_groups(values - level, between, n_permutations, rng)
+    design = comparison.design
+    _warn_if_out_of_reach(design.n_distinct(tail), len(values), alpha)
+    limit = _resolve_threshold(threshold, method, tail, design.degrees_of_freedom)
+
+    t_values = design.t_values(design.permutations[:1])[:, 0]
+    joined = sparse.coo_array(neighbours.shape) if method == "max" else neighbours
+    cell_p_values = corrected_p_values(design, tail, limit, joined, n_jobs)
+    if method == "cluster" and not isinstance(limit, dict):
+        members = connected_regions(beyond(t_values, tail, limit), neighbours)
+    else:
+        members = connected_regions(np.sign(t_values) * (cell_p_values <= alpha), neighbours)
+    p_values = np.array([cell_p_values[member].max() for member in members])
     order = np.lexsort(np.array([[-abs(t_values[m].sum()) for m in members], p_values]))
     clusters = np.zeros((len(members), len(t_values)), dtype=bool)
     for mask, index in zip(clusters, order, strict=True):
@@ -117,20 +125,22 @@ def cluster_test(
     return ClusterResult(
         clusters=list(clusters.reshape(-1, *shape)),
         p_values=p_values[order],
-        point_p_values=None if point_p_values is None else point_p_values.reshape(shape),
+        point_p_values=None if method == "cluster" else cell_p_values.reshape(shape),
         t_values=t_values.reshape(shape),
-        mean=values.mean(axis=0),
-        standard_error=values.std(axis=0, ddof=1) / np.sqrt(len(values)),
-        chance=float(np.mean(level)),
+        mean=comparison.mean,
+        standard_error=comparison.standard_error,
+        chance=float(np.mean(comparison.chance)),
+        chance_scores=comparison.chance if np.ptp(comparison.chance) > 1e-12 else None,
         settings={
             "measure": subjects.measure,
-            "paired": paired_with is not None,
+            "paired": is_paired,
+            "groups": comparison.group_sizes,
             "n_subjects": len(values),
             "method": method,
             "tail": tail,
-            "threshold": threshold,
-            "n_permutations": n_used,
-            "exact": n_used == n_flips,
+            "threshold": limit,
+            "n_permutations": len(design.permutations),
+            "exact": design.is_exact,
             "alpha": alpha,
             "time_unit": subjects.time_unit if times is None else "s",
             "random_state": random_state,
@@ -139,23 +149,92 @@ def cluster_test(
     )
 
 
-def _values_and_chance(subjects: Subjects, paired_with: Any, chance: Any) -> tuple[Floats, Any]:
-    values, own = subjects.values, subjects.chance
+@dataclass(frozen=True)
+class _Comparison:
+    """A design, with the maps that describe its effect."""
+
+    design: Design
+    mean: Floats
+    standard_error: Floats
+    chance: Floats
+    group_sizes: dict[Any, int] | None = None
+
+
+def _against_chance(
+    values: Floats, level: Floats, n_permutations: int, tail: int, rng: np.random.Generator
+) -> _Comparison:
+    effects = values - level
+    # Rounding must not pass for an effect in a cell where every subject is at chance.
+    effects[np.abs(effects) <= 1e-14 * np.abs(values)] = 0
+    design = SignFlips.make(effects.reshape(len(values), -1), n_permutations, tail == 0, rng)
+    return _Comparison(design, values.mean(axis=0), _standard_error(values), level.mean(axis=0))
+
+
+def _between_groups(
+    values: Floats, between: ArrayLike, n_permutations: int, rng: np.random.Generator
+) -> _Comparison:
+    if np.shape(between) != (len(values),):
+        raise ValueError(
+            f"between needs a group label for each of the {len(values)} subjects; got shape "
+            f"{np.shape(between)}."
+        )
+    groups = pd.Categorical(between).remove_unused_categories()
+    if groups.isna().any():
+        raise ValueError(f"between has no group for subject {groups.isna().argmax()}.")
+    sizes = dict(zip(groups.categories.tolist(), np.bincount(groups.codes).tolist(), strict=True))
+    if len(sizes) != 2 or min(sizes.values()) < 2:
+        raise ValueError(f"between must hold two groups of at least 2 subjects; got {sizes}.")
+    in_first: NDArray[np.bool_] = groups.codes == 0
+    first, second = values[in_first], values[~in_first]
+    return _Comparison(
+        Regrouping.make(values.reshape(len(values), -1), in_first, n_permutations, rng),
+        mean=first.mean(axis=0) - second.mean(axis=0),
+        standard_error=np.hypot(_standard_error(first), _standard_error(second)),
+        chance=np.zeros(values.shape[1:]),
+        group_sizes=sizes,
+    )
+
+
+def _standard_error(values: Floats) -> Floats:
+    return values.std(axis=0, ddof=1) / np.sqrt(len(values))
+
+
+def _values_and_chance(
+    subjects: Subjects, paired_with: Any, chance: float | None, has_groups: bool
+) -> tuple[Floats, Floats]:
+    """Find what is tested, and its value under the null; both (n_subjects, ...)."""
+    values, level = subjects.values, subjects.chance
     if paired_with is not None:
+        if chance is not None and chance != 0:
+            raise ValueError(
+                f"chance={chance!r} does not suit a paired test: it drops out of the difference, "
+                "which is tested against 0. Leave chance out."
+            )
         other = gather(paired_with, "paired_with")
         check_comparable(subjects, other)
         values = values - other.values
-        own = 0.0 if own is None or other.chance is None else own - other.chance
-    if chance is None and own is None:
+        level = 0.0 if level is None or other.chance is None else level - other.chance
+    elif chance is not None:
+        level = check_number("chance", chance)
+    if level is None and not has_groups:
         raise ValueError(
             "chance must be stated: for example 0.5 for two-class AUC, or 0 for amplitudes and "
             "differences."
         )
-    return values, own if chance is None else check_number("chance", chance)
+    return values, np.broadcast_to(0.0 if level is None else level, values.shape)
 
 
-def _resolve_threshold(threshold: Any, method: str, tail: int, n_subjects: int) -> Any:
-    """Give the threshold for an upper or two-sided tail, whichever sign the user gave it."""
+def _warn_if_out_of_reach(n_distinct: int, n_subjects: int, alpha: float) -> None:
+    if 1 / n_distinct > alpha:
+        warnings.warn(
+            f"With {n_subjects} subjects and {n_distinct} distinct permutations, p is at least "
+            f"{1 / n_distinct:.3g}: significance at {alpha:g} is out of reach.",
+            stacklevel=3,
+        )
+
+
+def _resolve_threshold(threshold: Any, method: str, tail: int, n_free: int) -> Threshold:
+    """Make the threshold positive, whichever sign the user gave it."""
     if threshold is not None and (
         method == "max" or isinstance(threshold, dict) != (method == "tfce")
     ):
@@ -166,76 +245,48 @@ def _resolve_threshold(threshold: Any, method: str, tail: int, n_subjects: int) 
             check_choice("A key of threshold", key, ("start", "step", "h_power", "e_power"))
         return {key: abs(value) for key, value in settings.items()}
     if threshold is None and method == "cluster":
-        return float(t_distribution.isf(0.05 if tail else 0.025, n_subjects - 1))
+        return float(t_distribution.isf(0.05 if tail else 0.025, n_free))
     return abs(check_number("threshold", threshold or 0.0))
 
 
-def _t_values(effects: Floats) -> Floats:
-    return t_statistic(effects.sum(axis=0), np.square(effects).sum(axis=0), len(effects))
-
-
-def _permute(
-    effects: Floats, flips: Floats, tail: int, threshold: Any, neighbours: Any, n_jobs: int | None
-) -> tuple[list[NDArray[np.intp]], Floats]:
-    """Have MNE find the observed clusters, and rank them among the flips' largest."""
-    statistic, clusters, _, _ = mne.stats.permutation_cluster_1samp_test(
-        effects, threshold, 2, tail, _t_values, neighbours,
-        rng=np.random.default_rng(0), buffer_size=None, verbose="error",
-    )  # fmt: skip
-    members = [np.ravel(cluster) for cluster in clusters]
-    if not members:
-        return [], np.empty(0)
-    masses = np.array([abs(statistic[member].sum()) for member in members])
-    null = null_maxima(effects, flips, tail == 0, threshold, neighbours, n_jobs)
-    null[0] = masses.max()  # the observed signs, even if rounding moved a t across a threshold
-    null.sort()
-    return members, (len(null) - np.searchsorted(null, masses * (1 - 1e-10))) / len(null)
-
-
-def _axes(subjects: Subjects, times: ArrayLike | None, adjacency: Any) -> dict[str, Any]:
+def _axes(
+    subjects: Subjects, times: ArrayLike | None, train_times: ArrayLike | None, adjacency: Any
+) -> dict[str, Any]:
+    """Name the axes from what the data or the caller say, and never from their shape."""
     shape = subjects.values.shape[1:]
     if times is None:
         times = np.arange(shape[-1]) if subjects.times is None else subjects.times
-    axis = np.asarray(times, dtype=np.float64)
-    if axis.shape != shape[-1:]:
-        raise ValueError(f"times has shape {axis.shape}, but the data have {shape[-1]} times.")
-    axes: dict[str, Any] = {"times": axis}
-    if subjects.info is not None:
+    axes: dict[str, Any] = {"times": np.asarray(times, dtype=np.float64)}
+    if axes["times"].shape != shape[-1:]:
+        raise ValueError(f"times has shape {np.shape(times)}, but the data have {shape[-1]} times.")
+    train_times = subjects.train_times if train_times is None else train_times
+    if train_times is not None:
+        if subjects.info is not None or np.shape(train_times) != shape[:-1] or len(shape) == 1:
+            raise ValueError(
+                f"train_times has shape {np.shape(train_times)}, but it must match the rows of a "
+                f"generalisation matrix, and each subject's data have shape {shape}."
+            )
+        axes["train_times"] = np.asarray(train_times, dtype=np.float64)
+    elif subjects.info is not None:
         axes["channels"] = subjects.info.ch_names
-    elif subjects.train_times is not None:
-        axes["train_times"] = subjects.train_times
-    elif len(shape) == 2 and adjacency is None and shape[0] == shape[1]:
-        axes["train_times"] = axis
-    elif len(shape) == 2:
+    elif len(shape) == 2 and adjacency is not None:
         axes["channels"] = list(range(shape[0]))
     return axes
 
 
-def _neighbours(subjects: Subjects, adjacency: Any) -> Any:
-    """Give the adjacency of all cells, flattened in C order."""
+def _neighbours(
+    subjects: Subjects, axes: dict[str, Any], adjacency: Any, method: str
+) -> sparse.coo_array:
     shape = subjects.values.shape[1:]
-    if adjacency is None and subjects.info is not None and shape[0] > 1:
-        with mne.use_log_level("error"):
-            adjacency, names = mne.channels.find_ch_adjacency(subjects.info, None)
-        rows = [list(names).index(name) for name in subjects.info.ch_names]
-        adjacency = sparse.csr_array(adjacency)[rows][:, rows]
-    if adjacency is None:
-        return sparse.coo_array(mne.stats.combine_adjacency(*shape))
-    matrix = sparse.coo_array(sparse.csr_array(adjacency) != 0, dtype=float)  # MNE joins stored 0s
-    if matrix.shape == (np.prod(shape),) * 2:
-        return matrix
-    if len(shape) != 2 or matrix.shape != (shape[0],) * 2:
-        raise ValueError(
-            f"adjacency has shape {matrix.shape}, but the data have shape "
-            f"{subjects.values.shape}. Their axes must be (n_subjects, n_channels, n_times)."
-        )
-    return sparse.coo_array(mne.stats.combine_adjacency(matrix.astype(bool), shape[1]))
-
-
-def _connected(signs: Floats, neighbours: Any) -> list[NDArray[np.intp]]:
-    """Group the cells that are not 0 into connected regions of one sign."""
-    regions = []
-    for cells in (np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)):
-        n_regions, labels = connected_components(neighbours.tocsr()[cells][:, cells], False)
-        regions += [cells[labels == label] for label in range(n_regions)]
-    return regions
+    if adjacency is None and len(shape) == 2 and "train_times" not in axes:
+        if method == "max" or shape[0] == 1:  # the test does not depend on the neighbours
+            adjacency = False
+        elif subjects.info is not None:
+            adjacency = channel_neighbours(subjects.info)
+        else:
+            raise ValueError(
+                f"The array has shape {subjects.values.shape}, which does not say what its rows "
+                "are. For channels, pass adjacency, or adjacency=False if none are neighbours. "
+                "For a generalisation matrix, pass train_times."
+            )
+    return cell_neighbours(shape, adjacency)

@@ -35,14 +35,20 @@ class ClusterResult:
     point_p_values : array or None
         With "tfce" and "max": the corrected p-value of every point.
     t_values, mean, standard_error : arrays of one subject's shape
-        Over subjects; of the difference in a paired test.
+        Over subjects. In a paired test they are of the difference, and between groups of the first
+        group minus the second.
     chance : float
+        The value under the null.
+    chance_scores : array like `mean`, or None
+        That value cell by cell, if the results estimated it so.
     times : array of shape (n_times,)
+        In seconds; in samples for an array without ``times``.
     train_times : array or None
         The rows of a generalisation matrix.
     channels : list or None
         The rows of channel-by-time data.
     settings : mapping
+        What made the result. "groups" holds the two groups' names and sizes, first group first.
     """
 
     clusters: list[NDArray[np.bool_]]
@@ -56,6 +62,7 @@ class ClusterResult:
     times: Floats
     train_times: Floats | None = None
     channels: list[Any] | None = None
+    chance_scores: Floats | None = None
 
     @property
     def significant(self) -> NDArray[np.bool_]:
@@ -83,32 +90,55 @@ class ClusterResult:
             columns["channels"] = [[self.channels[row] for row in np.unique(c[0])] for c in cells]
         return pd.DataFrame(columns)
 
-    def plot(self, ax: Axes | None = None, **options: Any) -> Figure:
+    def plot(
+        self, ax: Axes | None = None, *, time_unit: str | None = None, **options: Any
+    ) -> Figure:
         """Draw the mean with its standard error and significance bars, or with cluster outlines.
 
-        `options` go to `viz.plot_time_course` or `viz.plot_time_matrix`.
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        time_unit : {"s", "ms"} or None, default=None
+            The unit of the time axes. ``onsets`` stay in seconds.
+        **options
+            Passed to `viz.plot_time_course` or `viz.plot_time_matrix`.
         """
-        settings = self.settings
-        shared: dict[str, Any] = {
-            "chance": self.chance,
-            "significant": self.significant,
-            "measure": viz.measure_name(settings["measure"]) + ", difference" * settings["paired"],
-            "time_unit": settings["time_unit"],
-        }
-        if self.mean.ndim == 2:
-            rows = self.channels if self.train_times is None else self.train_times
-            return viz.plot_time_matrix(rows, self.times, self.mean, ax=ax, **shared | options)
-        spread: dict[str, Any] = {
-            "error": self.standard_error,
-            "label": f"Mean ± SE, n = {settings['n_subjects']}",
-        }
-        return viz.plot_time_course(self.times, self.mean, ax=ax, **shared | spread | options)
+        scale = viz.time_scale(self.settings["time_unit"], time_unit)
+        times = scale * self.times
+        options["time_unit"] = time_unit or self.settings["time_unit"]
+        options["onsets"] = [scale * onset for onset in options.get("onsets", ())]
+        options = {"significant": self.significant, "measure": self._measure(), **options}
+        if self.mean.ndim == 1:
+            curve: dict[str, Any] = {
+                "chance": self.chance if self.chance_scores is None else self.chance_scores,
+                "error": self.standard_error,
+                "label": f"Mean ± SE, n = {self.settings['n_subjects']}",
+            }
+            return viz.plot_time_course(times, self.mean, ax=ax, **curve | options)
+        rows: Any = self.channels or list(range(len(self.mean)))
+        if self.train_times is not None:
+            rows = scale * self.train_times
+        elif self.channels is None:
+            options.setdefault("row_label", "Row")
+        options.setdefault("chance", self.chance)
+        return viz.plot_time_matrix(rows, times, self.mean, ax=ax, **options)
+
+    def _measure(self) -> str:
+        words = [viz.measure_name(self.settings["measure"])]
+        if self.settings["paired"]:
+            words.append("difference")
+        if self.settings["groups"]:
+            words.append(" minus ".join(map(str, self.settings["groups"])))
+        return ", ".join(words)
 
     def __repr__(self) -> str:
         settings = self.settings
         found = [f"{p:.3g}" for p in self.p_values if p <= settings["alpha"]]
+        groups = " minus ".join(map(str, settings["groups"] or ()))
         return (
-            f"<ClusterResult | {settings['method']} test on {settings['n_subjects']} subjects: "
+            f"<ClusterResult | {settings['method']} test on {settings['n_subjects']} subjects"
+            f"{f' ({groups})' if groups else ''}: "
             f"{len(found)} significant{' (p = ' + ', '.join(found[:5]) + ')' if found else ''} "
             f"of {len(self.clusters)} clusters>"
         )

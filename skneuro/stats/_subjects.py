@@ -1,5 +1,6 @@
 """Gather one map per subject from decoding results, `mne.Evoked` objects or an array."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._validation import check_same_times
+from skneuro._validation import check_same_times, check_unmasked, pick_channels
 
 Floats = NDArray[np.float64]
 
@@ -32,7 +33,8 @@ def gather(data: Any, name: str) -> Subjects:
             f"{name} is one subject's result, but the test needs a list with one per subject. "
             "Folds are not independent; for one subject, use decode(n_permutations=...)."
         )
-    items = list(data)
+    items = list(data.values() if isinstance(data, Mapping) else data)
+    check_unmasked(items, name)
     if len(items) < 2:
         raise ValueError(f"{name} has {len(items)} subjects, but the test needs at least 2.")
     if all(hasattr(item, "fold_scores") for item in items):
@@ -61,10 +63,12 @@ def check_comparable(first: Subjects, second: Subjects) -> None:
         )
     if first.times is not None and second.times is not None:
         check_same_times(first.times, second.times, "The two sides")
+        if first.train_times is not None and second.train_times is not None:
+            check_same_times(first.train_times, second.train_times, "The two sides")
         if first.measure != second.measure:
             raise ValueError(f"The two sides measure {first.measure} and {second.measure}.")
     if first.info and second.info and first.info.ch_names != second.info.ch_names:
-        raise ValueError("The two sides have different good channels.")
+        raise ValueError("The two sides differ in their good channels, or in their order.")
 
 
 def _stack(items: list[Any], name: str) -> Floats:
@@ -80,6 +84,8 @@ def _stack(items: list[Any], name: str) -> Floats:
 def _from_results(results: list[Any], name: str) -> Subjects:
     first = results[0]
     for index, result in enumerate(results):
+        if result.untestable is not None:
+            raise ValueError(f"{name}[{index}] cannot be tested: {result.untestable}")
         check_same_times(first.times, result.times, f"{name}[0] and {name}[{index}]")
         check_same_times(first.test_times, result.test_times, f"{name}[0] and {name}[{index}]")
         if result.scoring != first.scoring:
@@ -99,13 +105,16 @@ def _from_results(results: list[Any], name: str) -> Subjects:
 
 
 def _from_evoked(evokeds: list[Any], name: str) -> Subjects:
-    good = [evoked.copy().pick("data", exclude="bads") for evoked in evokeds]
-    for index, evoked in enumerate(good):
-        check_same_times(good[0].times, evoked.times, f"{name}[0] and {name}[{index}]")
-        if evoked.ch_names != good[0].ch_names:
+    first = evokeds[0]
+    info = mne.pick_info(first.info, pick_channels(first.info), verbose="error")
+    maps = []
+    for index, evoked in enumerate(evokeds):
+        check_same_times(first.times, evoked.times, f"{name}[0] and {name}[{index}]")
+        good = {evoked.ch_names[row]: row for row in pick_channels(evoked.info)}
+        if good.keys() != set(info.ch_names):
             raise ValueError(
                 f"{name}[{index}] has other good channels than {name}[0]. Interpolate bad ones, "
                 "or use mne.equalize_channels."
             )
-    values = _stack([evoked.data for evoked in good], name)
-    return Subjects(values, times=good[0].times, info=good[0].info, measure="Amplitude")
+        maps.append(evoked.data[[good[channel] for channel in info.ch_names]])
+    return Subjects(_stack(maps, name), times=first.times, info=info, measure="Amplitude")

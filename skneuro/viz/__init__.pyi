@@ -21,7 +21,7 @@ from ._populations import (
     plot_type_counts,
 )
 from ._style import MEASURE_NAMES, literal, measure_name, panels
-from ._time import plot_time_course, plot_time_courses, plot_time_matrix
+from ._time import plot_time_course, plot_time_courses, plot_time_matrix, time_scale
 from ._units import plot_unit_curves, plot_unit_traces
 
 __all__ = [
@@ -53,4 +53,5 @@ __all__ = [
     "plot_type_counts",
     "plot_unit_curves",
     "plot_unit_traces",
+    "time_scale",
 ]

@@ -21,7 +21,7 @@ def plot_time_course(
     values: ArrayLike,
     *,
     error: ArrayLike | None = None,
-    chance: float = np.nan,
+    chance: ArrayLike = np.nan,
     significant: ArrayLike | None = None,
     onsets: Sequence[float] = (),
     label: str | None = None,
@@ -36,7 +36,8 @@ def plot_time_course(
     times, values : arrays of shape (n_times,)
     error : array of shape (n_times,) or None, default=None
         Half the width of a band.
-    chance : float, default=nan
+    chance : float, or array of shape (n_times,), default=nan
+        Drawn as a dotted line.
     significant : boolean array of shape (n_times,) or None, default=None
         Drawn as bars along the bottom.
     onsets : sequence of float, default=()
@@ -45,6 +46,7 @@ def plot_time_course(
     measure : str, default=""
         What the values are.
     time_unit : str, default="s"
+        The unit that `times` and `onsets` are in, for the axis label.
     ax : Axes or None, default=None
     """
     figure, ((ax,),) = panels(ax, 1, 1, (6, 3.4))
@@ -54,8 +56,13 @@ def plot_time_course(
     ax.plot(times, values, color=color, gid=_CURVE, label=label and literal(label))
     if error is not None:
         ax.fill_between(times, values - error, values + error, color=color, alpha=0.2, linewidth=0)
-    if not np.isnan(chance):
-        ax.axhline(chance, color=GREY, linestyle=":", label=None if n_before else "Chance")
+    dotted: dict[str, Any] = {"color": GREY, "linestyle": ":"}
+    dotted["label"] = None if n_before else "Chance"
+    level = np.asarray(chance, dtype=float)
+    if level.ndim:
+        ax.plot(times, level, **dotted)
+    elif not np.isnan(level):
+        ax.axhline(float(level), **dotted)
     if significant is not None:
         flips = np.flatnonzero(np.diff(np.asarray(significant, bool), prepend=False, append=False))
         ax.broken_barh(
@@ -93,6 +100,7 @@ def plot_time_matrix(
     onsets: Sequence[float] = (),
     measure: str = "",
     time_unit: str = "s",
+    row_label: str = "Channel",
     ax: Axes | None = None,
 ) -> Figure:
     """Draw a generalisation matrix or a channel-by-time map, with colours centred on chance.
@@ -105,6 +113,8 @@ def plot_time_matrix(
     values : array of shape (n_rows, n_times)
     significant : boolean array like `values`, or None, default=None
         Drawn as outlines.
+    row_label : str, default="Channel"
+        What named rows are.
     chance, onsets, measure, time_unit, ax
         As in `plot_time_course`.
     """
@@ -123,13 +133,24 @@ def plot_time_matrix(
         for draw in [ax.axvline] if named else [ax.axvline, ax.axhline]:
             draw(onset, color=GREY, linestyle="--", linewidth=0.8)
     if named:
-        ax.set(xlabel=f"Time ({time_unit})", ylabel="Channel")
+        ax.set(xlabel=f"Time ({time_unit})", ylabel=literal(row_label))
         if len(rows) <= _MAX_NAMED_ROWS:
             name_ticks(ax.yaxis, rows, fontsize="x-small")
     else:
         ax.set(xlabel=f"Test time ({time_unit})", ylabel=f"Training time ({time_unit})")
     figure.colorbar(image, ax=ax, label=literal(measure_name(measure)))
     return figure
+
+
+def time_scale(unit: str, wanted: str | None) -> float:
+    """Find the factor that converts times from `unit`, "s" or "samples", to the `wanted` one."""
+    if wanted in (None, unit):
+        return 1.0
+    if unit != "s":
+        raise ValueError(f"time_unit={wanted!r} needs times in seconds, but these are in {unit}.")
+    if wanted != "ms":
+        raise ValueError(f"time_unit must be 's' or 'ms'; got {wanted!r}.")
+    return 1000.0
 
 
 def _edges(centres: NDArray[Any]) -> NDArray[np.float64]:

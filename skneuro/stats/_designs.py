@@ -1,0 +1,141 @@
+"""Designs of a group test: a t statistic, and the rearrangements that leave it unchanged under H0.
+
+A design has `permutations`, whose first row is the data as observed, and `t_values`, which
+computes the statistic for a block of such rows in one matrix product.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro.stats._subjects import Floats
+
+# A cell where all subjects agree has an infinite t, which would make every p-value meaningless.
+_MAX_T = 100.0
+
+
+@dataclass(frozen=True)
+class SignFlips:
+    """One-sample t against 0, with whole subjects' signs flipped.
+
+    Attributes
+    ----------
+    effects : array of shape (n_subjects, n_cells)
+    squares : array of shape (n_cells, 1)
+        Their sums of squares, which no flip changes.
+    permutations : array of shape (n_permutations, n_subjects)
+        Signs.
+    is_exact : bool
+        Whether those are all there are.
+    """
+
+    effects: Floats
+    squares: Floats
+    permutations: Floats
+    is_exact: bool
+
+    @classmethod
+    def make(cls, effects: Floats, n_most: int, two_sided: bool, rng: np.random.Generator) -> Self:
+        """Draw up to `n_most` distinct flips."""
+        n_possible = 2 ** (len(effects) - two_sided)
+        flips = draw_flips(len(effects), min(n_most, n_possible), two_sided, rng)
+        return cls(effects, np.square(effects).sum(axis=0)[:, None], flips, n_possible <= n_most)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """For the default threshold."""
+        return len(self.effects) - 1
+
+    def n_distinct(self, tail: int) -> int:
+        """Count the permutations that can differ, whose inverse is the lowest p-value."""
+        return len(self.permutations)
+
+    def t_values(self, signs: Floats) -> Floats:
+        """Compute t under each row of `signs`, in shape (n_cells, n_rows)."""
+        n, totals = len(self.effects), self.effects.T @ signs.T
+        return _capped_ratio(totals, (n * self.squares - totals**2) / (n - 1))
+
+
+@dataclass(frozen=True)
+class Regrouping:
+    """Welch's t between two groups, with people moved from one to the other.
+
+    Attributes
+    ----------
+    values : array of shape (n_subjects, n_cells)
+        Centred, with the first group's people first.
+    n_first : int
+    permutations : array of shape (n_permutations, n_subjects)
+        1 for the people who count as the first group, and else 0.
+    is_exact : bool
+        Whether those are all there are.
+    """
+
+    values: Floats
+    n_first: int
+    permutations: Floats
+    is_exact: bool
+
+    @classmethod
+    def make(
+        cls, values: Floats, in_first: NDArray[np.bool_], n_most: int, rng: np.random.Generator
+    ) -> Self:
+        """Draw up to `n_most` groupings of the same sizes."""
+        # In a fixed order, so that a seed gives one p-value however the people were listed.
+        values = values[np.lexsort([values.sum(axis=1), ~in_first])]
+        shifted = values - values[0]  # exactly 0 where everyone agrees
+        n, n_first = len(values), int(in_first.sum())
+        is_exact = math.comb(n, n_first) <= n_most
+        if is_exact:
+            chosen = np.array(list(itertools.combinations(range(n), n_first)))
+        else:
+            chosen = rng.permuted(np.tile(np.arange(n), (n_most, 1)), axis=1)[:, :n_first]
+            chosen[0] = np.arange(n_first)
+        members = np.zeros((len(chosen), n))
+        np.put_along_axis(members, chosen, 1, axis=1)
+        return cls(shifted - shifted.mean(axis=0), n_first, members, is_exact)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """For the default threshold, which must be the same in every cell and permutation."""
+        return len(self.values) - 2
+
+    def n_distinct(self, tail: int) -> int:
+        """Count the permutations that can differ, whose inverse is the lowest p-value."""
+        has_mirror = self.is_exact and tail == 0 and 2 * self.n_first == len(self.values)
+        return len(self.permutations) // (2 if has_mirror else 1)
+
+    def t_values(self, members: Floats) -> Floats:
+        """Compute t under each row of `members`, in shape (n_cells, n_rows)."""
+        squares = np.square(self.values)
+        totals, first_squares = self.values.T @ members.T, squares.T @ members.T
+        second_squares = squares.sum(axis=0)[:, None] - first_squares
+        n1, n2 = self.n_first, len(self.values) - self.n_first
+        # The values are centred, so the second group's total is minus the first's.
+        variance = (first_squares - totals**2 / n1) / (n1 * (n1 - 1))
+        variance += (second_squares - totals**2 / n2) / (n2 * (n2 - 1))
+        return _capped_ratio(totals * (1 / n1 + 1 / n2), variance)
+
+
+Design = SignFlips | Regrouping
+
+
+def draw_flips(n_subjects: int, n_flips: int, two_sided: bool, rng: np.random.Generator) -> Floats:
+    """Draw distinct signs, shape (n_flips, n_subjects), starting with the observed ones."""
+    n_bits = min(n_subjects - two_sided, 62)  # with two tails, opposite signs are the same flip
+    codes = np.r_[0, 1 + rng.choice(2**n_bits - 1, n_flips - 1, replace=False)]
+    flipped = np.zeros((n_flips, n_subjects))
+    if n_bits == 62:  # more subjects than a code has bits
+        flipped[1:] = rng.integers(2, size=(n_flips - 1, n_subjects))
+    flipped[:, :n_bits] = codes[:, None] >> np.arange(n_bits) & 1
+    return 1.0 - 2 * flipped
+
+
+def _capped_ratio(estimate: Floats, variance: Floats) -> Floats:
+    """Divide by the standard error, but keep the result within the largest t. 0 / 0 is 0."""
+    variance = np.maximum(variance, (estimate / _MAX_T) ** 2)
+    return estimate / np.sqrt(np.where(variance > 0, variance, 1))

@@ -1,21 +1,21 @@
-"""Fit and score folds, as they are and under permuted labels."""
+"""Fit and score folds, on the trials as they are or in another order."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from skneuro._threads import workers
-from skneuro.decoding._features import Features, Floats
-from skneuro.decoding._fitted import decision_values
+from skneuro.decoding._features import Features, Floats, Indices
+from skneuro.decoding._fitted import Models, decision_values
 from skneuro.decoding._plan import Fold, Plan
-from skneuro.decoding._splits import Indices, label_blocks
+
+Orders = tuple[Indices, Indices]  # which trial takes each place, in the training and the test set
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,9 @@ class CrossValidation:
     test_data: NDArray[Any]
     test_targets: NDArray[Any]
     folds: list[Fold]
-    generalize: bool
-    n_jobs: int | None
-    with_guessing: bool = False
 
     def run(self, score: bool, decide: bool, verbose: int = 0) -> tuple[Any, Any]:
-        """Give scores (n_folds, 1 + with_guessing, ...) and out-of-fold decisions, as asked.
+        """Compute scores (n_folds, 1 + estimates_chance, ...) and out-of-fold decisions, as asked.
 
         A trial that is tested several times gets its mean decision value, and NaN if never.
         """
@@ -50,89 +47,72 @@ class CrossValidation:
             np.divide(sums.T, np.where(counts, counts, np.nan), out=sums.T)
         return np.array(scores), sums
 
-    def null_maxima(
-        self, n_permutations: int, groups: Any, rng: np.random.Generator, verbose: int
-    ) -> Floats:
-        """Refit every fold under each permutation, and keep the highest score over time."""
-        codes = np.zeros(len(self.data), int) if groups is None else pd.factorize(groups)[0]
-        by_group = np.argsort(codes, kind="stable")
-
-        def tasks() -> Iterator[Any]:
-            for _ in range(n_permutations):
-                # Moving the trials under fixed labels keeps every fold as stratified as it was.
-                order = np.empty_like(by_group)
-                order[by_group] = np.lexsort([rng.random(len(codes)), codes])
-                yield from ((fold, order, True, False) for fold in self.folds)
-
-        n_folds, maxima, total = len(self.folds), [], 0
-        results = self._map(tasks(), n_permutations * n_folds, "Permutations", verbose)
+    def run_permuted(
+        self, orders: Iterable[Orders], n_orders: int, verbose: int
+    ) -> Iterator[Floats]:
+        """Yield the mean score over folds, with the trials moved under their labels."""
+        tasks = ((fold, order, True, False) for order in orders for fold in self.folds)
+        n_folds, total = len(self.folds), 0
+        results = self._map(tasks, n_orders * n_folds, "Permutations", verbose)
         for index, (scores, _) in enumerate(results, start=1):
             total = total + scores
             if index % n_folds == 0:
-                maxima.append(excess(total / n_folds).max())
+                yield np.asarray(total / n_folds)
                 total = 0
-        return np.array(maxima)
+
+    @cached_property
+    def estimates_chance(self) -> bool:
+        """Whether chance depends on what the decoder tends to guess: accuracy, unequal classes."""
+        if self.plan.scoring.name != "accuracy":
+            return False
+        counts = np.array([self._count_classes(fold.test[:, 0]) for fold in self.folds])
+        return bool(np.ptp(counts if counts.all() else counts.sum(axis=0), axis=-1).any())
+
+    def _count_classes(self, rows: Indices) -> Indices:
+        return np.bincount(self.test_targets[rows], minlength=self.targets.max() + 1)
 
     def _map(self, tasks: Any, n_tasks: int, label: str, verbose: int) -> Iterator[Any]:
         def shown(results: Any) -> Any:
             return tqdm(results, label, n_tasks, unit="fold") if verbose else results
 
         if self.plan.solver is None:  # other estimators hold the GIL, so they need processes
-            parallel = Parallel(self.n_jobs, return_as="generator")
+            parallel = Parallel(self.plan.n_jobs, return_as="generator")
             yield from shown(parallel(map(delayed(self._run_fold), tasks)))
         else:
-            with workers(self.n_jobs) as threads:
+            with workers(self.plan.n_jobs) as threads:
                 yield from shown(threads.map(self._run_fold, tasks))
 
-    def _run_fold(self, task: tuple[Fold, Indices | None, bool, bool]) -> tuple[Any, Any]:
-        fold, order, score, decide = task
+    def _run_fold(self, task: tuple[Fold, Orders | None, bool, bool]) -> tuple[Any, Any]:
+        fold, orders, score, decide = task
         plan, train, test = self.plan, fold.train, fold.test
-        if order is not None:
-            train, test = order[train], order[test] if self.test_data is self.data else test
-        models = plan.fit(self.data, train, self.targets[fold.train[:, 0]])
-        n_times = Features(self.data, train, plan.width).n_times
+        if orders is not None:
+            train, test = orders[0][train], orders[1][test]
+        training = Features(self.data, train, plan.width, fold.nuisance)
+        models = plan.fit(training, self.targets[fold.train[:, 0]])
         scores = decisions = None
         if score:
-            scores = plan.scoring.score(
-                models,
-                Features(self.test_data, test, plan.width),
-                self.test_targets[fold.test[:, 0]],
-                n_times if self.generalize else None,
-                self.with_guessing,
-            )
+            scores = self._score(models, fold, test, training.n_times)
         if decide:
-            held_out = Features(self.test_data, fold.held_out[:, None], plan.width)
-            decisions = decision_values(models, held_out, self.generalize, n_times)
+            held_out = self._test_features(fold, fold.held_out[:, None])
+            decisions = decision_values(models, held_out, plan.generalize, training.n_times)
         return scores, decisions
 
-
-def excess(scores: Floats) -> Floats:
-    """Subtract the score of guessing, where that varies from cell to cell."""
-    return scores[0] - scores[1] if len(scores) > 1 else scores[0]
-
-
-def check_exchangeable(plan: Plan, targets: NDArray[Any], groups: Any) -> None:
-    """Refuse a permutation test that cannot change anything, and question one across blocks."""
-    if groups is not None:
-        n_labels = pd.Series(targets).groupby(groups).nunique()
-        if n_labels.min() < 2:
-            raise ValueError(
-                f"Group {n_labels.index.tolist()[n_labels.argmin()]!r} holds one class, so labels "
-                "cannot be permuted within it. Group by runs that hold every class."
-            )
-    elif plan.classes is not None and label_blocks(targets) is not None:
-        raise ValueError(
-            "The labels come in blocks, so single trials are not exchangeable and the test would "
-            "mistake slow drift for an effect. Test across subjects with stats.cluster_test; or, "
-            "if the trials were only sorted within each run, pass the runs as groups."
+    def _score(self, models: Models, fold: Fold, rows: Indices, n_train_times: int) -> Floats:
+        shares = None
+        if self.estimates_chance:
+            counts = self._count_classes(fold.test[:, 0])
+            if not counts.all():  # as in leave-one-out, where a fold shows nothing of the shares
+                counts = self._count_classes(np.arange(len(self.test_targets)))
+            shares = counts / counts.sum()
+        return self.plan.scoring.score(
+            models,
+            self._test_features(fold, rows),
+            self.test_targets[fold.test[:, 0]],
+            n_train_times if self.plan.generalize else None,
+            shares,
         )
 
-
-def warn_if_out_of_reach(n_permutations: int) -> None:
-    """Say when even the smallest p-value is above 0.05."""
-    if n_permutations < 19:
-        warnings.warn(
-            f"With {n_permutations} permutations p is at least 1/{n_permutations + 1}, so "
-            "significance at 0.05 is out of reach.",
-            stacklevel=3,
-        )
+    def _test_features(self, fold: Fold, rows: Indices) -> Features:
+        """Centre the test trials on their own mean, if the training trials lost their level."""
+        constant = None if fold.nuisance is None else np.ones((len(self.test_data), 1))
+        return Features(self.test_data, rows, self.plan.width, constant)

@@ -3,27 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skneuro._validation import (
-    RandomState,
-    Trials,
-    check_count,
-    check_memory,
-    check_same_times,
-    check_trials,
-    is_epochs,
-)
-from skneuro.decoding._cross_validation import (
-    CrossValidation,
-    check_exchangeable,
-    excess,
-    warn_if_out_of_reach,
-)
-from skneuro.decoding._features import Features
-from skneuro.decoding._fitted import haufe_patterns
-from skneuro.decoding._plan import Fold, Plan, check_groups, check_targets
+from skneuro._validation import RandomState, Trials
+from skneuro.decoding._analysis import Analysis, read_trials, remove_drift
+from skneuro.decoding._cross_validation import CrossValidation
+from skneuro.decoding._duplicates import refuse_duplicates
+from skneuro.decoding._labels import read_labels
+from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
+from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
-from skneuro.decoding._splits import make_splits
+from skneuro.decoding._splits import Scheme, make_scheme
+from skneuro.decoding._transfer import plan_transfer, read_test_set
 
 
 def decode(
@@ -34,6 +25,8 @@ def decode(
     cv: Any = None,
     n_repeats: int | None = None,
     groups: Any = None,
+    ordered: bool = True,
+    pool: bool = False,
     scoring: Any = None,
     generalize: bool = False,
     balance: str | None = None,
@@ -52,7 +45,9 @@ def decode(
 ) -> DecodingResult:
     """Score a decoder at every time point by cross-validation.
 
-    Scaling, balancing and averaging all happen inside the folds.
+    Scaling, balancing and averaging all happen inside the folds. Where slow drift could bias the
+    score, it is regressed out of each fold's training trials. Labels that cannot be told from time
+    are refused, and so are duplicate trials.
 
     Parameters
     ----------
@@ -61,19 +56,26 @@ def decode(
     y : array of shape (n_trials,), str or None, default=None
         Classes or continuous targets. For Epochs, also a metadata column, or None for event codes.
     estimator : {"lda", "svm", "logistic", "ridge"} or scikit-learn estimator, default="lda"
-        A name is standardised and class-balanced; "ridge" regresses if `y` is continuous or
-        `scoring` is a regression score. An estimator is used exactly as given.
+        A name is standardised and class-balanced. An estimator is used as given. "ridge" regresses
+        if `y` holds fractions or at least five different numbers, unless `scoring` says otherwise.
     cv : int, "paper", splitter or None, default=None
-        A number gives stratified folds that are contiguous in recording order, and that never cut
-        a group or a block of equal labels. None means 5 of those; fewer if a class has fewer
-        blocks; and one per group for up to 10 groups. "paper" is the scheme of O'Reilly et al.
-        (2022): 10 shuffled folds, 5 repeats and under-sampling. A splitter, or a list of
-        (train, test), is used as given, once.
+        A number, or None, means the folds of `RecordingFolds`. "paper" is the scheme of O'Reilly
+        et al. (2022): 10 shuffled folds, 5 repeats and under-sampling. A splitter, or a list of
+        (train, test), is used as given, once. With those two, drift is not removed, so if the
+        labels come in blocks the scores cannot be tested.
     n_repeats : int or None, default=None
         Each repeat moves the folds' boundaries and draws fresh samples. None means 1, or 5 for
-        ``cv="paper"``.
-    groups : array of shape (n_trials,), str or None, default=None
-        Runs or sessions, or their metadata column. Permutations stay within them.
+        ``cv="paper"``. At most 1000.
+    groups : array of shape (n_trials,), str, False or None, default=None
+        Runs or sessions, or their metadata column. They are never split, and permutations stay
+        within them. None takes the column "run" if there is one and it has enough runs for the
+        folds. False ignores that column.
+    ordered : bool, default=True
+        Whether the rows are in recording order. Say False for trials that were interleaved when
+        recorded and sorted afterwards. The folds are then shuffled, and nothing guards against
+        drift.
+    pool : bool, default=False
+        Accept a list of Epochs as one set of trials, with each entry as a group.
     scoring : str, scorer or None, default=None
         None means "roc_auc" for classes and "r2" otherwise. Those, "accuracy" and
         "balanced_accuracy" are fast; any scikit-learn scorer works. With several classes AUC is the
@@ -88,19 +90,23 @@ def decode(
     window : float or None, default=None
         Use all samples in this many seconds as features. Times are the windows' centres.
     test : Epochs, (X, y) or None, default=None
-        Train on all of `X` and test on these, in place of cross-validation.
+        Train on all of `X` and test on these, in place of cross-validation. Events match by name,
+        and a metadata column given as `y` is read from both. If the sets share trials, use
+        `cross_decode`.
     n_permutations : int, default=0
         Test this one subject by refitting under permuted labels, corrected over time by the
-        maximum score.
+        maximum score. At most 100,000.
     return_decisions : bool, default=False
         Keep each trial's out-of-fold decision values.
     return_patterns : bool, default=False
         Keep the weights and Haufe patterns of a fit on all trials.
-    picks : list of str or None, default=None
-        Channel names or types to take from Epochs. None means the good data channels.
+    picks : str, list, slice or None, default=None
+        The channels to take from Epochs, as in MNE: names, indices, types, "meg" or "data". None
+        means the good data channels.
     sfreq, tmin : float, default=None and 0.0
         The time axis of an array. Without `sfreq`, times and `window` are in samples.
     random_state : int, Generator or None, default=None
+        Seeds under-sampling, pseudo-trials, permutations and ``cv="paper"``.
     n_jobs : int or None, default=None
         Folds to run at once. None means every core that BLAS may use for the fast estimators, and
         one for any other.
@@ -110,108 +116,87 @@ def decode(
     Returns
     -------
     result : DecodingResult
+        The scores over time, with their chance level.
+
+    See Also
+    --------
+    cross_decode : Train on some conditions and test on others, from one recording.
+    decode_subjects : Decode several people.
     """
     rng = np.random.default_rng(random_state)
-    n_permutations = check_count("n_permutations", n_permutations or 0, minimum=0)
-    trials = check_trials(X, sfreq=sfreq, tmin=tmin, picks=picks)
-    y, groups = check_targets(trials, y), check_groups(trials, groups)
-    if isinstance(cv, str) and cv == "paper":
-        balance = balance or "undersample"
+    n_permutations = check_permutations(n_permutations)
+    reading = {"sfreq": sfreq, "tmin": tmin, "picks": picks, "pool": pool}
+    trials = read_trials(X, **reading)
+    labels = read_labels(trials, y)
     plan = Plan.make(
-        trials, y, estimator=estimator, scoring=scoring, balance=balance,
-        pseudo_trials=pseudo_trials, window=window, rng=rng,
-    )  # fmt: skip
-    targets, everything = plan.encode(y), np.arange(len(y))
+        trials,
+        labels,
+        estimator=estimator,
+        scoring=scoring,
+        balance=balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None),
+        pseudo_trials=pseudo_trials,
+        window=window,
+        generalize=generalize,
+        n_jobs=n_jobs,
+        rng=rng,
+    )
+    targets = plan.encode(labels.values)
     if test is None:
-        tested, test_targets = trials, targets
-        folds = plan.folds(
-            make_splits(cv, n_repeats, y, plan.classes, groups, rng), targets, groups, rng
+        scheme = make_scheme(
+            trials,
+            targets,
+            plan,
+            cv=cv,
+            n_repeats=n_repeats,
+            groups=groups,
+            ordered=ordered,
+            rng=rng,
         )
+        refuse_duplicates(trials, targets, None if groups is None else scheme.groups)
+        analysis = _plan_cross_validation(plan, trials, targets, scheme, n_permutations > 0, rng)
     else:
-        if cv is not None:
-            raise ValueError("test replaces cross-validation, so cv must be None.")
-        tested, test_y = _check_test(test, trials, generalize, sfreq=sfreq, tmin=tmin, picks=picks)
-        test_targets, rows = plan.encode(test_y), np.arange(len(test_y))
-        folds = [
-            Fold(
-                plan.training_rows(everything, targets, rng, lambda: "X"),
-                plan.test_rows(rows, test_targets, rng, lambda: "test"),
-                rows,
+        if cv is not None or not (groups is None or groups is False):
+            raise ValueError(
+                "test replaces cross-validation, so there are no folds for cv or groups to shape. "
+                "Drop them, or use cross_decode, which keeps groups whole."
             )
-            for _ in range(check_count("n_repeats", 1 if n_repeats is None else n_repeats))
-        ]
-    n_cells = len(plan.times(tested)) * (len(plan.times(trials)) if generalize else 1)
-    n_maps = 2 * len(folds) + 2 * return_decisions * len(test_targets)
-    check_memory(
-        8 * n_cells * n_maps,
-        "This decoding",
-        "Resample or crop the trials, or turn off generalize or return_decisions.",
-    )
-    if n_permutations:
-        check_exchangeable(plan, targets, groups)
-        warn_if_out_of_reach(n_permutations)
-
-    # Among unequal classes, the accuracy of guessing depends on what the decoder tends to guess.
-    unequal = plan.scoring.name == "accuracy" and not plan.undersample
-    unequal = unequal and bool(np.ptp(np.bincount(test_targets, minlength=targets.max() + 1)))
-    validation = CrossValidation(
-        plan, trials.data, targets, tested.data, test_targets, folds, generalize, n_jobs, unequal
-    )
-    fold_scores, decisions = validation.run(True, return_decisions, verbose)
-    means = fold_scores.mean(axis=0)
-    extras: dict[str, Any] = {"chance_scores": means[1]} if unequal else {}
-    if n_permutations:
-        maxima = np.sort(validation.null_maxima(n_permutations, groups, rng, verbose))
-        n_as_high = n_permutations - np.searchsorted(maxima, excess(means) - 1e-12)
-        extras["p_values"] = (1 + n_as_high) / (1 + n_permutations)
-    if return_patterns:
-        extras |= _weights_and_patterns(plan, trials, targets, rng)
-    return DecodingResult(
-        scores=means[0],
-        fold_scores=fold_scores[:, 0],
-        times=plan.times(trials),
-        test_times=plan.times(tested),
-        chance=float(means[1].mean()) if unequal else plan.scoring.chance(plan.classes),
-        scoring=plan.scoring.name,
-        classes=plan.classes,
-        decision_values=decisions,
-        info=trials.info,
-        settings={
-            "estimator": plan.estimator,
-            "path": "general" if plan.solver is None else "fast",
-            "cv": cv if cv is None or isinstance(cv, int | str) else type(cv).__name__,
-            "n_folds": len(folds),
-            "grouped": groups is not None,
-            "n_trials": len(y),
-            "balance": balance,
-            "pseudo_trials": pseudo_trials,
-            "window": window,
-            "n_permutations": n_permutations,
-            "sfreq": trials.sfreq,
-            "random_state": random_state,
-        },
-        **extras,
+        tested, test_labels = read_test_set(test, y, trials, generalize, **reading)
+        analysis = plan_transfer(
+            plan,
+            (trials, tested),
+            (targets, plan.encode_test(test_labels)),
+            n_repeats=n_repeats,
+            ordered=ordered,
+            permute=n_permutations > 0,
+            rng=rng,
+        )
+    return analysis.run(
+        n_permutations=n_permutations,
+        return_decisions=return_decisions,
+        return_patterns=return_patterns,
+        random_state=random_state,
+        rng=rng,
+        verbose=verbose,
     )
 
 
-def _check_test(test: Any, trials: Trials, generalize: bool, **options: Any) -> tuple[Trials, Any]:
-    if is_epochs(test) and not isinstance(test, tuple):
-        test = (test, None)
-    if not isinstance(test, tuple) or len(test) != 2:
-        raise TypeError("test must be Epochs, or a tuple (X, y).")
-    tested = check_trials(test[0], name="test", **options)
-    if not generalize:
-        check_same_times(trials.times, tested.times, "X and test")
-    elif not np.isclose(trials.sfreq or 0, tested.sfreq or 0):
-        raise ValueError(f"X is at {trials.sfreq} Hz, but test is at {tested.sfreq} Hz.")
-    names = None if trials.info is None else trials.info.ch_names
-    return tested.with_channels(names, trials.data.shape[1]), check_targets(tested, test[1])
-
-
-def _weights_and_patterns(
-    plan: Plan, trials: Trials, targets: Any, rng: np.random.Generator
-) -> dict[str, Any]:
-    rows = plan.training_rows(np.arange(len(targets)), targets, rng, lambda: "X")
-    models = plan.fit(trials.data, rows, targets[rows[:, 0]])
-    patterns = haufe_patterns(models, Features(trials.data, rows, plan.width))
-    return {"coef": plan.coef(models), "patterns": plan.as_channels(patterns)}
+def _plan_cross_validation(
+    plan: Plan,
+    trials: Trials,
+    targets: NDArray[Any],
+    scheme: Scheme,
+    permute: bool,
+    rng: np.random.Generator,
+) -> Analysis:
+    folds = plan.folds(scheme.splits, targets, scheme.groups, rng)
+    if scheme.is_ours:
+        folds = remove_drift(folds, scheme.splits, plan, trials, scheme.design)
+    test = None
+    if permute:
+        scheme.require_testable()
+        test = PermutationTest(Shuffler.make(targets, scheme.design, [scheme.groups]))
+    validation = CrossValidation(plan, trials.data, targets, trials.data, targets, folds)
+    everything = np.arange(len(targets))
+    return Analysis(
+        validation, trials, trials, everything, test, scheme.untestable, scheme.settings
+    )

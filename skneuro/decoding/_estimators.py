@@ -6,16 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._validation import RandomState, Trials, check_same_times, check_trials
+from skneuro._validation import RandomState, Trials, check_same_times
+from skneuro.decoding._analysis import read_trials
 from skneuro.decoding._cross_validation import CrossValidation
+from skneuro.decoding._design import examine_design
 from skneuro.decoding._features import Features, Floats
-from skneuro.decoding._fitted import decision_values, haufe_patterns, predicted_classes
-from skneuro.decoding._plan import Fold, Plan, check_groups, check_targets
-from skneuro.decoding._result import patterns_to_evoked
-from skneuro.decoding._scoring import implies_regression
-from skneuro.decoding._splits import make_splits
+from skneuro.decoding._fitted import decision_values, predicted_classes
+from skneuro.decoding._labels import Labels, read_labels
+from skneuro.decoding._named import Named
+from skneuro.decoding._patterns import haufe_patterns, patterns_to_evoked
+from skneuro.decoding._plan import Fold, Plan
+from skneuro.decoding._scoring import implies_classes
+from skneuro.decoding._splits import make_scheme, read_runs
+
+_NESTED = "estimator__"
 
 
 class TimeDecoder(TransformerMixin, BaseEstimator):
@@ -24,14 +31,20 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     estimator : {"lda", "svm", "logistic", "ridge"} or scikit-learn estimator, default="lda"
+        A name's model can be tuned too, as in ``estimator__C`` for "logistic" and "svm",
+        ``estimator__shrinkage`` for "lda" and ``estimator__alpha`` for "ridge".
     scoring : str, scorer or None, default=None
+        For `score` and `score_times`.
     cv : int, splitter or None, default=None
-        The folds of `fit_transform`.
+        The folds of `fit_transform`; by default those of `RecordingFolds`.
+    ordered : bool, default=True
+        Whether the rows are in recording order. If not, or if the classes are sorted so that no
+        stretch holds them all, the folds of `fit_transform` are shuffled.
     balance : {None, "undersample"}, default=None
     pseudo_trials : int or None, default=None
         Applies to training and scoring. `transform` keeps single trials.
     window : float or None, default=None
-    picks : list of str or None, default=None
+    picks : str, list, slice or None, default=None
     sfreq, tmin : float, default=None and 0.0
     random_state : int, Generator or None, default=None
     n_jobs : int or None, default=None
@@ -40,14 +53,18 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-        Only for classification.
+        Only for classification. For the events of Epochs, their codes.
+    class_names_ : array of shape (n_classes,) or None
+        The events' names, or else `classes_`.
     times_ : array of shape (n_times,)
+        In seconds; in samples for an array without `sfreq`.
     coef_ : array of shape ([n_classes,] n_channels, [n_window,] n_times)
         Weights on the unscaled data; only for linear estimators. The class axis appears with three
         classes or more, and the window axis with a `window`.
     patterns_ : array like `coef_`
-        Haufe patterns: the covariance of the data with the decision value. Unlike weights, they
-        show where the effect is.
+        Haufe patterns, in the data's unit. Unlike weights, they show where the effect is: the
+        second class minus the first, each of several classes minus the mean of the others, or the
+        change per unit of a continuous target.
     """
 
     _generalize = False
@@ -59,6 +76,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         scoring: Any = None,
         *,
         cv: Any = None,
+        ordered: bool = True,
         balance: str | None = None,
         pseudo_trials: int | None = None,
         window: float | None = None,
@@ -71,6 +89,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         self.estimator = estimator
         self.scoring = scoring
         self.cv = cv
+        self.ordered = ordered
         self.balance = balance
         self.pseudo_trials = pseudo_trials
         self.window = window
@@ -79,6 +98,23 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         self.tmin = tmin
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """List the parameters; with `deep`, also those that were set on a named estimator."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.estimator, Named):
+            params |= {_NESTED + key: value for key, value in self.estimator.params.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those that start with ``estimator__`` reach a named estimator too."""
+        named = Named.of(params.get("estimator", self.estimator))
+        nested = [key for key in params if key.startswith(_NESTED)]
+        if named is not None and nested:
+            changes = {key.removeprefix(_NESTED): params.pop(key) for key in nested}
+            params["estimator"] = named.with_params(changes)
+        super().set_params(**params)
+        return self
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Fit every time point on all trials.
@@ -89,14 +125,14 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         y : array of shape (n_trials,), str or None, default=None
             As in `decode`.
         groups : array of shape (n_trials,), str or None, default=None
-            Only `fit_transform` uses them.
+            Only `fit_transform` uses them. None takes the metadata column "run" of Epochs.
 
         Returns
         -------
         self
         """
         trials = self._read(X)
-        self._fit(trials, check_targets(trials, y))
+        self._fit(trials, read_labels(trials, y))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Floats:
@@ -106,20 +142,28 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         step of a Pipeline. The arguments are those of `fit`, and the shape is that of `transform`.
         """
         trials = self._read(X)
-        y, groups = check_targets(trials, y), check_groups(trials, groups)
-        rng = self._fit(trials, y)
-        plan, targets = self.plan_, self.plan_.encode(y)
-        splits = make_splits(self.cv, None, y, plan.classes, groups, rng)
-        if len(np.unique(np.concatenate([test for _, test in splits]))) < len(y):
+        labels = read_labels(trials, y)
+        rng = self._fit(trials, labels)
+        plan, targets = self.plan_, self.plan_.encode(labels.values)
+        # These values are features and no finding, so sorted classes are not refused.
+        ordered = self.ordered and not examine_design(targets, read_runs(trials, groups)).confound
+        splits = make_scheme(
+            trials,
+            targets,
+            plan,
+            cv=self.cv,
+            n_repeats=None,
+            groups=groups,
+            ordered=ordered,
+            rng=rng,
+        ).splits
+        if len(np.unique(np.concatenate([test for _, test in splits]))) < len(targets):
             raise ValueError("cv must test every trial, or fit_transform has no value for some.")
         folds = [
             Fold(plan.training_rows(train, targets, rng, lambda: "a training fold"), test, test)
             for train, test in splits
         ]
-        data = trials.data
-        validation = CrossValidation(
-            plan, data, targets, data, targets, folds, self._generalize, self.n_jobs
-        )
+        validation = CrossValidation(plan, trials.data, targets, trials.data, targets, folds)
         return validation.run(score=False, decide=True)[1]
 
     def transform(self, X: Any) -> Floats:
@@ -137,12 +181,15 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         """
         return self._decide(self._read_new(X, self._generalize), self._generalize)
 
+    @available_if(lambda self: not is_regressor(self))
+    def decision_function(self, X: Any) -> Floats:
+        """Average each trial's decision values over time: shape (n_trials,[ n_classes])."""
+        return self._mean_decisions(X)
+
     def predict(self, X: Any) -> NDArray[Any]:
-        """Give one prediction per trial, from its decision values averaged over time."""
-        values = self._decide(self._read_new(X, False), False).mean(axis=1)
-        if self.plan_.classes is None:
-            return values
-        return predicted_classes(values, self.classes_)
+        """Predict one label or target per trial, from its decision values averaged over time."""
+        values = self._mean_decisions(X)
+        return values if self.plan_.classes is None else predicted_classes(values, self.classes_)
 
     def score_times(self, X: Any, y: Any = None) -> Floats:
         """Score each time point: shape (n_times,), or (n_train_times, n_test_times)."""
@@ -162,7 +209,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         """Give the patterns as an `mne.Evoked`; with several classes, those of class `label`."""
         check_is_fitted(self)
         return patterns_to_evoked(
-            self.patterns_, self.info_, self.times_, self.plan_.classes, label
+            self.patterns_, self.info_, self.times_, self.class_names_, self.plan_.classes, label
         )
 
     @property
@@ -181,19 +228,28 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         return coef
 
     def _read(self, X: Any) -> Trials:
-        return check_trials(X, sfreq=self.sfreq, tmin=self.tmin, picks=self.picks)
+        return read_trials(X, sfreq=self.sfreq, tmin=self.tmin, picks=self.picks)
 
-    def _fit(self, trials: Trials, y: NDArray[Any]) -> np.random.Generator:
+    def _fit(self, trials: Trials, labels: Labels) -> np.random.Generator:
         rng = np.random.default_rng(self.random_state)
         plan = Plan.make(
-            trials, y, estimator=self.estimator, scoring=self.scoring, balance=self.balance,
-            pseudo_trials=self.pseudo_trials, window=self.window, rng=rng,
-        )  # fmt: skip
-        targets = plan.encode(y)
-        rows = plan.training_rows(np.arange(len(y)), targets, rng, lambda: "X")
-        models = plan.fit(trials.data, rows, targets[rows[:, 0]], self.n_jobs)
-        patterns = haufe_patterns(models, Features(trials.data, rows, plan.width))
-        self.plan_, self.models_, self.patterns_ = plan, models, plan.as_channels(patterns)
+            trials,
+            labels,
+            estimator=self.estimator,
+            scoring=self.scoring,
+            balance=self.balance,
+            pseudo_trials=self.pseudo_trials,
+            window=self.window,
+            generalize=self._generalize,
+            n_jobs=self.n_jobs,
+            rng=rng,
+        )
+        targets = plan.encode(labels.values)
+        rows = plan.training_rows(np.arange(len(targets)), targets, rng, lambda: "X")
+        features, targets = Features(trials.data, rows, plan.width), targets[rows[:, 0]]
+        self.plan_, self.models_ = plan, plan.fit(features, targets, self.n_jobs)
+        self.patterns_ = plan.as_channels(haufe_patterns(self.models_, features, targets))
+        self.class_names_ = plan.class_names
         self.times_, self.sfreq_, self.info_ = plan.times(trials), trials.sfreq, trials.info
         self.n_features_in_ = trials.data.shape[2]
         self.n_channels_ = trials.data.shape[1]
@@ -221,21 +277,34 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         features = Features(trials.data, np.arange(len(trials.data))[:, None], self.plan_.width)
         return decision_values(self.models_, features, generalize, len(self.times_))
 
+    def _mean_decisions(self, X: Any) -> Floats:
+        return self._decide(self._read_new(X, any_times=False), generalize=False).mean(axis=1)
+
     def _score(self, trials: Trials, y: Any, generalize: bool) -> Floats:
         plan, rng = self.plan_, np.random.default_rng(self.seed_)
-        targets = plan.encode(check_targets(trials, y))
+        targets = plan.encode_test(read_labels(trials, y))
         rows = plan.test_rows(np.arange(len(targets)), targets, rng, lambda: "X")
         features = Features(trials.data, rows, plan.width)
         n_train_times = len(self.times_) if generalize else None
         return plan.scoring.score(self.models_, features, targets[rows[:, 0]], n_train_times)[0]
+
+    def _regresses(self) -> bool:
+        """Tell whether this is a regression. For "ridge", only the targets settle it."""
+        named = Named.of(self.estimator)
+        if named is None:
+            return hasattr(self.estimator, "__sklearn_tags__") and is_regressor(self.estimator)
+        if named.name != "ridge":
+            return False
+        if hasattr(self, "plan_") and self.plan_.name == "ridge":
+            return self.plan_.classes is None
+        return not implies_classes(self.scoring)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
         # As a classifier it gets stratified folds from cross_val_score and GridSearchCV.
-        given = hasattr(self.estimator, "__sklearn_tags__")
-        if is_regressor(self.estimator) if given else implies_regression(self.scoring):
+        if self._regresses():
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags(poor_score=True)
         else:
             tags.estimator_type, tags.classifier_tags = (

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy.linalg import orth
 
 from skneuro._kernels import kernel
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 _BLOCK_VALUES = 2**20
+_CACHED_VALUES = 2**15
 _MIN_BLOCK_TIMES = 8  # one cache line of the input
 
 
@@ -26,11 +30,14 @@ class Features:
         Each (pseudo-)trial is the mean of these rows of `data`.
     width : int
         Samples in the window that makes one time point's features.
+    nuisance : array of shape (n_trials, n_regressors) or None
+        Regressed out of every feature, by a fit on `rows` alone. It must span the constant.
     """
 
     data: NDArray[Any]
     rows: NDArray[np.intp]
     width: int = 1
+    nuisance: Floats | None = None
 
     @property
     def n_features(self) -> int:
@@ -50,9 +57,14 @@ class Features:
     def read(self, span: slice) -> Floats:
         """Give a new array of shape (n, n_features, n_span), as MNE lays trials out."""
         samples = self.data[:, :, span.start : span.stop + self.width - 1]
-        block = samples[self.rows[:, 0]].astype(np.float64, copy=False)
-        for column in self.rows.T[1:]:
-            block += samples[column]
+        if self.nuisance is None:
+            block = samples[self.rows[:, 0]].astype(np.float64, copy=False)
+            for column in self.rows.T[1:]:
+                block += samples[column]
+        else:
+            singles = np.ascontiguousarray(samples[self.rows.T.ravel()], dtype=np.float64)
+            self._remove_nuisance(singles.reshape(len(singles), -1).T)
+            block = singles.reshape(*self.rows.T.shape, *singles.shape[1:]).sum(axis=0)
         if self.rows.shape[1] > 1:
             block /= self.rows.shape[1]
         if self.width == 1:
@@ -62,9 +74,30 @@ class Features:
 
     def read_by_time(self, span: slice) -> Floats:
         """Give a new array of shape (n_span, n_features, n): trials last, for the solvers."""
-        block = np.empty((span.stop - span.start, self.n_features, len(self.rows)))
-        _gather(self.data, self.rows, span.start, self.width, block)
+        # Regressors are fitted to single trials, so those are averaged afterwards.
+        rows = self.rows if self.nuisance is None else self.rows.T.reshape(-1, 1)
+        block = np.empty((span.stop - span.start, self.n_features, len(rows)))
+        _gather(self.data, rows, span.start, self.width, block)
+        if self.nuisance is not None:
+            self._remove_nuisance(block.reshape(-1, len(rows)))
+        if len(rows) > len(self.rows):
+            return block.reshape(*block.shape[:2], *self.rows.T.shape).mean(axis=2)
         return block
+
+    @cached_property
+    def _nuisance_basis(self) -> Floats:
+        """Orthonormal columns that span the regressors, on the single trials in use."""
+        assert self.nuisance is not None
+        return orth(self.nuisance[self.rows.T.ravel()], rcond=1e-8)
+
+    def _remove_nuisance(self, series: Floats) -> None:
+        """Replace each row of `series`, of shape (n_series, n_single_trials), by its residuals."""
+        basis, step = self._nuisance_basis, 1 + _CACHED_VALUES // series.shape[1]
+        for start in range(0, len(series), step):
+            part = series[start : start + step]
+            # A flat channel must come out as exact zeros, or scaling would magnify its rounding.
+            part -= part[:, :1].copy()
+            part -= (part @ basis) @ basis.T
 
 
 @kernel()

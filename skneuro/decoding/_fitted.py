@@ -164,17 +164,6 @@ def predicted_classes(values: Floats, classes: NDArray[Any]) -> NDArray[Any]:
     return classes[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
 
 
-def haufe_patterns(models: Models, features: Features) -> Floats:
-    """Give the features' covariance with each decision value: (n_outputs, n_features, n_times)."""
-    blocks = []
-    for _, span, (values,) in models.respond(features, "decision", generalize=False):
-        values = values - values.mean(axis=1, keepdims=True)
-        block = features.read(span)
-        covariance = np.einsum("nft,knt->kft", block - block.mean(axis=0), values)
-        blocks.append(covariance / max(1, len(block) - 1))
-    return np.concatenate(blocks, axis=2)
-
-
 def linear_weights(estimator: Any) -> Floats:
     """Read a fitted estimator's weights on the raw features: (n_outputs, n_features + 1)."""
     scaler, final = split_scaler(estimator)

@@ -1,74 +1,116 @@
 """What to decode, and how: the part that `decode` and the estimators share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import column_or_1d
+from sklearn.base import clone
 
 from skneuro._validation import Trials, check_choice, check_count, check_positive
-from skneuro.decoding._features import Features, Floats
+from skneuro.decoding._features import Features, Floats, Indices
 from skneuro.decoding._fitted import GeneralModels, LinearModels, Models
-from skneuro.decoding._scoring import Scoring, implies_regression
-from skneuro.decoding._solvers import Solver, check_estimator, find_solver, named_estimator, seeded
-from skneuro.decoding._splits import Indices, Split
+from skneuro.decoding._folds import Split
+from skneuro.decoding._labels import Labels, find_classes, match_classes
+from skneuro.decoding._named import Named
+from skneuro.decoding._scoring import Scoring
+from skneuro.decoding._solvers import Solver, check_estimator, find_solver, seeded
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Rows of shape (n, n_averaged) to train and to test on, and the test's single trials."""
+    """Rows of shape (n, n_averaged) to train and to test on, and the test's single trials.
+
+    `nuisance`, of shape (n_trials, n_regressors), is regressed out of the training trials.
+    """
 
     train: Indices
     test: Indices
     held_out: Indices
+    nuisance: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Validated settings. `classes` is None for regression, and `solver` for the general path."""
+    """Validated settings.
+
+    `classes` and `class_names` are None for regression, `solver` for the general path, and `name`
+    for an estimator of the user's own. `event_names` is empty unless the classes are event codes.
+    """
 
     estimator: Any
+    name: str | None
     solver: Solver | None
     classes: NDArray[Any] | None
+    class_names: NDArray[Any] | None
+    event_names: Mapping[Any, str]
     scoring: Scoring
+    window: float | None
     width: int
     undersample: bool
     n_averaged: int
+    generalize: bool
+    n_jobs: int | None
 
     @classmethod
     def make(
         cls,
         trials: Trials,
-        y: NDArray[Any],
+        labels: Labels,
         *,
         estimator: Any,
         scoring: Any,
         balance: str | None,
         pseudo_trials: int | None,
         window: float | None,
+        generalize: bool,
+        n_jobs: int | None,
         rng: np.random.Generator,
     ) -> "Plan":
         """Check the settings against the data, and choose the fastest exact path."""
-        classes = _find_classes(y, estimator, scoring)
+        named = Named.of(estimator)
+        classes = find_classes(labels, estimator if named is None else named.name, scoring)
         check_choice("balance", balance, (None, "undersample"))
         n_averaged = 1 if pseudo_trials is None else check_count("pseudo_trials", pseudo_trials)
         if classes is None and (balance or n_averaged > 1):
             raise ValueError("balance and pseudo_trials need classes, but this is a regression.")
         resolved = Scoring.resolve(scoring, classes)
-        given = None if isinstance(estimator, str) else estimator
-        if given is not None:
-            estimator = seeded(clone(given), rng)
+        if named is None:
+            built = seeded(clone(estimator), rng)
         else:
-            estimator = named_estimator(estimator, None if classes is None else len(classes))
-        solver = None if resolved.needs_estimators else find_solver(estimator, classes)
-        if given is not None and solver is not None:
-            check_estimator(given, classes)
-        width = _window_width(window, trials)
-        return cls(estimator, solver, classes, resolved, width, bool(balance), n_averaged)
+            built = named.build(None if classes is None else len(classes))
+        solver = None if resolved.needs_estimators else find_solver(built, classes)
+        if solver is not None and (named is None or named.params):
+            check_estimator(estimator if named is None else built, classes)
+        return cls(
+            estimator=built,
+            name=None if named is None else named.name,
+            solver=solver,
+            classes=classes,
+            class_names=None if classes is None else labels.name(classes),
+            event_names=labels.names,
+            scoring=resolved,
+            window=window,
+            width=_window_width(window, trials),
+            undersample=bool(balance),
+            n_averaged=n_averaged,
+            generalize=generalize,
+            n_jobs=n_jobs,
+        )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The part of a result's settings that describes the decoder."""
+        return {
+            "estimator": self.estimator,
+            "estimator_name": self.name,
+            "path": "general" if self.solver is None else "fast",
+            "balance": "undersample" if self.undersample else None,
+            "pseudo_trials": self.n_averaged if self.n_averaged > 1 else None,
+            "window": self.window,
+        }
 
     def times(self, trials: Trials) -> Floats:
         """Give the centre of each window."""
@@ -76,16 +118,14 @@ class Plan:
         return (times[: len(times) - self.width + 1] + times[self.width - 1 :]) / 2
 
     def encode(self, y: NDArray[Any]) -> NDArray[Any]:
-        """Turn labels into indices of `classes`, or targets into floats."""
+        """Turn the training labels into indices of `classes`, or targets into floats."""
+        return y.astype(np.float64) if self.classes is None else np.searchsorted(self.classes, y)
+
+    def encode_test(self, labels: Labels, pair_last: bool = False) -> NDArray[Any]:
+        """Encode the labels of other trials; see `match_classes`."""
         if self.classes is None:
-            return y.astype(np.float64)
-        codes = pd.Index(self.classes).get_indexer(y)
-        if (codes < 0).any():
-            raise ValueError(
-                f"y has the label {y[codes < 0].tolist()[0]!r}, but the training classes are "
-                f"{self.classes.tolist()}."
-            )
-        return codes
+            return self.encode(labels.values)
+        return self.encode(match_classes(self.classes, self.event_names, labels, pair_last))
 
     def folds(
         self, splits: list[Split], targets: NDArray[Any], groups: Any, rng: np.random.Generator
@@ -127,12 +167,11 @@ class Plan:
             rows, targets, self.undersample and not scoring.ignores_class_sizes, rng
         )
 
-    def fit(self, data: NDArray[Any], rows: Indices, y: NDArray[Any], n_jobs: Any = None) -> Models:
-        """Fit every time point on `rows` of `data`, whose encoded targets are `y`."""
-        features = Features(data, rows, self.width)
+    def fit(self, features: Features, targets: NDArray[Any], n_jobs: int | None = None) -> Models:
+        """Fit every time point. `targets` are encoded, one per row of `features`."""
         if self.solver is None:
-            return GeneralModels.fit(self.estimator, self.classes, features, y, n_jobs)
-        return LinearModels.fit(self.estimator, self.solver, features, y)
+            return GeneralModels.fit(self.estimator, self.classes, features, targets, n_jobs)
+        return LinearModels.fit(self.estimator, self.solver, features, targets)
 
     def coef(self, models: Models) -> Floats | None:
         """Give the weights without their intercept, or None if the models are not linear."""
@@ -145,13 +184,13 @@ class Plan:
         return values.reshape(shape if len(values) == 1 else (len(values), *shape))
 
     def _require(self, n: int, rows: Indices, targets: Any, where: Any, purpose: str) -> None:
-        if self.classes is None:
+        if self.class_names is None:
             return
-        counts = np.bincount(targets[rows], minlength=len(self.classes))
+        counts = np.bincount(targets[rows], minlength=len(self.class_names))
         if counts.min() < n:
             raise ValueError(
-                f"Class {self.classes.tolist()[counts.argmin()]!r} has {counts.min()} trials in "
-                f"{where()}, but {purpose} needs at least {n} of every class. Use fewer folds, "
+                f"Class {self.class_names.tolist()[counts.argmin()]!r} has {counts.min()} trials "
+                f"in {where()}, but {purpose} needs at least {n} of every class. Use fewer folds, "
                 "other groups or smaller pseudo_trials."
             )
 
@@ -167,41 +206,6 @@ class Plan:
         sizes = [min(len(part), limit) // self.n_averaged * self.n_averaged for part in members]
         chosen = np.concatenate([part[:size] for part, size in zip(members, sizes, strict=True)])
         return chosen.reshape(-1, self.n_averaged)
-
-
-def check_targets(trials: Trials, y: Any, name: str = "y") -> NDArray[Any]:
-    """Give one label per trial. None means the event codes of Epochs."""
-    if y is None and trials.events is None:
-        raise ValueError("Decoding an array requires y to be passed, but the target y is None.")
-    values = column_or_1d(trials.events if y is None else trials.align(y, name), warn=True)
-    missing = pd.isna(values) | (np.isinf(values) if values.dtype.kind == "f" else False)
-    if missing.any():
-        raise ValueError(f"{name} is NaN, None or infinite at trial {missing.argmax()}. Drop it.")
-    return values
-
-
-def check_groups(trials: Trials, groups: Any) -> NDArray[Any] | None:
-    """Give one group per trial, or None."""
-    return None if groups is None else check_targets(trials, groups, "groups")
-
-
-def _find_classes(y: NDArray[Any], estimator: Any, scoring: Any) -> NDArray[Any] | None:
-    if isinstance(estimator, str):
-        continuous = y.dtype.kind == "f" and bool((y % 1).any())
-        if continuous or (estimator == "ridge" and implies_regression(scoring)):
-            return None
-    elif not hasattr(estimator, "__sklearn_tags__") or isinstance(estimator, type):
-        raise TypeError(f"estimator must be a name or a scikit-learn estimator; got {estimator!r}.")
-    elif is_regressor(estimator):
-        return None
-    elif not is_classifier(estimator):
-        raise TypeError(f"estimator must be a classifier or a regressor; got {estimator!r}.")
-    if y.dtype.kind in "fO" and type_of_target(np.tile(y, 2), "y", True) == "continuous":
-        raise ValueError("Unknown label type: y is continuous, but the estimator is a classifier.")
-    classes = np.unique(y)
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes.tolist()}. Decoding needs at least 2.")
-    return classes
 
 
 def _window_width(window: float | None, trials: Trials) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from skneuro import viz
 from skneuro.decoding._features import Floats
+from skneuro.decoding._patterns import name_contrast, patterns_to_evoked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,18 +36,29 @@ class DecodingResult:
     chance : float
         The score of guessing. NaN for a scorer whose chance level is not known.
     scoring : str
-    classes : array or None
-        None for regression. A positive decision value means the second of two.
+        The name of the score.
+    classes : array of shape (n_classes,) or None
+        The classes by name: for the events of Epochs their names, in the order of their codes, and
+        else the sorted labels. None for regression. A positive decision value means the second of
+        two.
+    class_codes : array of shape (n_classes,) or None
+        The same classes as they stand in ``y``, such as event codes.
     settings : mapping
+        What made the result. "folds" gives their kind, and "detrended" whether drift was removed.
     chance_scores : array like `scores`, or None
         For plain accuracy among unequal classes, where chance depends on what the decoder tends to
         guess: the accuracy of the same predictions on shuffled labels. `chance` is then its mean.
     p_values : array like `scores`, or None
-        From ``n_permutations``, corrected over all times.
+        From ``n_permutations``, corrected over all times. Off the diagonal of a matrix, and
+        between two sets, a low value means that both sides share a code.
+    untestable : str or None
+        Why `stats.cluster_test` refuses these scores: slow drift could explain them.
     decision_values : array of shape ``(n_trials, *scores.shape[, n_classes])``, or None
+        From ``return_decisions``.
     coef, patterns : arrays of shape ([n_classes,] n_channels, [n_window,] n_times), or None
-        See `TimeDecoder`.
+        See `TimeDecoder`. `contrast` says what the patterns show.
     info : mne.Info or None
+        The channels that were used.
     """
 
     scores: Floats
@@ -57,8 +69,10 @@ class DecodingResult:
     scoring: str
     classes: NDArray[Any] | None
     settings: Mapping[str, Any]
+    class_codes: NDArray[Any] | None = None
     chance_scores: Floats | None = None
     p_values: Floats | None = None
+    untestable: str | None = None
     decision_values: Floats | None = None
     coef: Floats | None = None
     patterns: Floats | None = None
@@ -68,6 +82,13 @@ class DecodingResult:
     def significant(self) -> NDArray[np.bool_] | None:
         """Where `p_values` are at most 0.05; None without permutations."""
         return None if self.p_values is None else self.p_values <= _ALPHA
+
+    @property
+    def contrast(self) -> str:
+        """What a positive pattern means, such as "deviant minus standard"."""
+        if self.classes is not None and len(self.classes) > 2:
+            return "each class minus the other classes"
+        return name_contrast(self.classes)
 
     def diagonal(self) -> DecodingResult:
         """Reduce a generalisation to its matching times, without the matrix's p-values."""
@@ -98,51 +119,56 @@ class DecodingResult:
         """Give the patterns as an `mne.Evoked`; with several classes, those of class `label`."""
         if self.patterns is None:
             raise ValueError("There are no patterns. Pass return_patterns=True to decode.")
-        return patterns_to_evoked(self.patterns, self.info, self.times, self.classes, label)
+        return patterns_to_evoked(
+            self.patterns, self.info, self.times, self.classes, self.class_codes, label
+        )
 
-    def plot(self, ax: Axes | None = None, **options: Any) -> Figure:
+    def plot(
+        self, ax: Axes | None = None, *, time_unit: str | None = None, **options: Any
+    ) -> Figure:
         """Draw the curve, with the SD over folds, or the matrix.
 
-        `options` go to `viz.plot_time_course` or `viz.plot_time_matrix`.
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        time_unit : {"s", "ms"} or None, default=None
+            The unit of the time axes. ``onsets`` stay in seconds.
+        **options
+            Passed to `viz.plot_time_course` or `viz.plot_time_matrix`.
         """
-        shared: dict[str, Any] = {
+        own_unit = "s" if self.settings["sfreq"] else "samples"
+        scale = viz.time_scale(own_unit, time_unit)
+        options = {
             "chance": self.chance,
             "significant": self.significant,
             "measure": self.scoring,
-            "time_unit": "s" if self.settings["sfreq"] else "samples",
+            **options,
+            "time_unit": time_unit or own_unit,
+            "onsets": [scale * onset for onset in options.get("onsets", ())],
         }
         if self.scores.ndim == 2:
-            return viz.plot_time_matrix(
-                self.times, self.test_times, self.scores, ax=ax, **shared | options
-            )
-        spread: dict[str, Any] = {
+            times = scale * self.times, scale * self.test_times
+            return viz.plot_time_matrix(*times, self.scores, ax=ax, **options)
+        if self.chance_scores is not None and options["chance"] is self.chance:
+            options["chance"] = self.chance_scores
+        options = {
             "error": self.fold_scores.std(axis=0),
             "label": "Mean ± SD over folds",
+            **options,
         }
-        return viz.plot_time_course(self.times, self.scores, ax=ax, **shared | spread | options)
+        return viz.plot_time_course(scale * self.times, self.scores, ax=ax, **options)
 
     def __repr__(self) -> str:
         peak = np.unravel_index(np.nan_to_num(self.scores, nan=-np.inf).argmax(), self.scores.shape)
         where = " x ".join(
             f"{axis[i]:g}" for axis, i in zip((self.times, self.test_times), peak, strict=False)
         )
+        names = [] if self.classes is None else self.classes.tolist()
+        what = " vs ".join(map(str, names)) if len(names) <= 3 else f"{len(names)} classes"
         return (
-            f"<DecodingResult | {' x '.join(map(str, self.scores.shape))} times, "
+            f"<DecodingResult | {what or 'regression'}; "
+            f"{' x '.join(map(str, self.scores.shape))} times, "
             f"{len(self.fold_scores)} folds; {self.scoring} peaks at {self.scores[peak]:.3f} "
             f"(time {where}), chance {self.chance:.3g}>"
         )
-
-
-def patterns_to_evoked(patterns: Floats, info: Any, times: Floats, classes: Any, label: Any) -> Any:
-    """Wrap patterns for MNE's plots. Those of a window are averaged over its samples."""
-    import mne
-
-    if info is None:
-        raise ValueError("An Evoked needs channel information: decode Epochs, not an array.")
-    if classes is not None and len(classes) > 2:
-        if label not in classes.tolist():
-            raise ValueError(f"label must be one of the classes {classes.tolist()}; got {label!r}.")
-        patterns = patterns[classes.tolist().index(label)]
-    data = patterns.mean(axis=1) if patterns.ndim == 3 else patterns.copy()
-    evoked = mne.EvokedArray(data, info, comment="Patterns", verbose="error")
-    return evoked.shift_time(times[0], relative=False)

@@ -13,6 +13,7 @@ from skneuro.decoding._features import Features, Floats
 from skneuro.decoding._fitted import Models
 
 _REGRESSION_WORDS = ("r2", "error", "variance", "deviance")
+_CLASS_WORDS = ("auc", "accuracy", "f1", "precision", "recall", "jaccard", "matthews", "kappa")
 
 
 def _auc(values: Floats, codes: NDArray[Any]) -> Floats:
@@ -30,9 +31,9 @@ def _balanced_accuracy(predicted: NDArray[Any], codes: NDArray[Any]) -> Floats:
     return np.mean(recalls, axis=0)
 
 
-def _guessing_accuracy(predicted: NDArray[Any], codes: NDArray[Any]) -> Floats:
-    """Give the accuracy that the same predictions would reach on shuffled labels, on average."""
-    shares = np.bincount(codes) / len(codes)
+def _guessing_accuracy(predicted: NDArray[Any], shares: Floats) -> Floats:
+    """Compute the accuracy that the same predictions would reach on labels drawn by `shares`."""
+    codes = np.zeros(predicted.shape[2], dtype=np.intp)
     each = [share * _accuracy(predicted, np.full_like(codes, k)) for k, share in enumerate(shares)]
     return np.sum(each, axis=0)
 
@@ -110,17 +111,20 @@ class Scoring:
         features: Features,
         targets: NDArray[Any],
         n_train_times: int | None,
-        with_guessing: bool = False,
+        shares: Floats | None = None,
     ) -> Floats:
-        """Give shape (1 + with_guessing, [n_train_times,] n_times); None for matching times."""
+        """Score the models, in shape (1, [n_train_times,] n_times); None for matching times.
+
+        With the classes' `shares`, a second row holds the accuracy of guessing.
+        """
         generalize = n_train_times is not None
-        scores = np.empty((1 + with_guessing, n_train_times or 1, features.n_times))
+        scores = np.empty((1 if shares is None else 2, n_train_times or 1, features.n_times))
         if self.scorer is None:
             method, measure = _MEASURES[self.name]
             for train, test, values in models.respond(features, method, generalize):
                 scores[0, train, test] = measure(values, targets)
-                if with_guessing:
-                    scores[1, train, test] = _guessing_accuracy(values, targets)
+                if shares is not None:
+                    scores[1, train, test] = _guessing_accuracy(values, shares)
         else:
             y = targets if models.classes is None else models.classes[targets]
             for t in range(features.n_times):
@@ -131,5 +135,17 @@ class Scoring:
 
 
 def implies_regression(scoring: Any) -> bool:
-    """Tell whether `scoring` names one of scikit-learn's regression scores."""
-    return isinstance(scoring, str) and any(word in scoring for word in _REGRESSION_WORDS)
+    """Tell whether `scoring` is one of scikit-learn's regression scores, by name or as a scorer."""
+    return any(word in _name_of(scoring) for word in _REGRESSION_WORDS)
+
+
+def implies_classes(scoring: Any) -> bool:
+    """Tell whether `scoring` is one of scikit-learn's scores for classes."""
+    return any(word in _name_of(scoring) for word in _CLASS_WORDS)
+
+
+def _name_of(scoring: Any) -> str:
+    """Find the text that names a score. A scorer's repr holds the name of its metric."""
+    if isinstance(scoring, str):
+        return scoring
+    return repr(scoring) if isinstance(scoring, type(get_scorer("r2"))) else ""

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from skneuro._threads import workers
-from skneuro._validation import check_choice
 from skneuro.decoding import _iterative, _newton
 from skneuro.decoding import _least_squares as closed_form
 from skneuro.decoding._features import Floats
@@ -34,25 +33,6 @@ _UNDERSTOOD = {
 }
 _EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
 _accepted: deque[str] = deque(maxlen=64)
-
-
-def named_estimator(name: str, n_classes: int | None) -> Pipeline:
-    """Build the standardised, class-balanced estimator that a name stands for."""
-    check_choice("estimator", name, ("lda", "svm", "logistic", "ridge"))
-    if n_classes is None:
-        if name != "ridge":
-            raise ValueError(
-                f"Unknown label type: y is continuous, but estimator={name!r} needs classes. "
-                "For regression, pass estimator='ridge'."
-            )
-        return make_pipeline(StandardScaler(), Ridge())
-    final = {
-        "lda": LinearDiscriminantAnalysis("lsqr", "auto", np.full(n_classes, 1 / n_classes)),
-        "svm": LinearSVC(loss="hinge", class_weight="balanced", random_state=0),
-        "logistic": LogisticRegression(class_weight="balanced"),
-        "ridge": RidgeClassifier(class_weight="balanced"),
-    }
-    return make_pipeline(StandardScaler(), final[name])
 
 
 def split_scaler(estimator: Any) -> tuple[Any, Any]:
@@ -145,8 +125,8 @@ def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
     if type(final) not in _UNDERSTOOD:
         return None
     solver = Solver(scaler, final, classes)
-    defaults = type(final)().get_params(deep=False)
-    for name, value in final.get_params(deep=False).items():
+    defaults, params = _default_params(type(final)), final.get_params(deep=False)
+    for name, value in params.items():
         if name in _FREE | _UNDERSTOOD[type(final)]:
             continue
         same = np.ndim(value) == 0 and value in (defaults[name], *_EQUIVALENT.get(name, ()))
@@ -156,12 +136,16 @@ def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
         )
         if not (same or closer):
             return None
-    return solver if _is_regular(final) else None
+    return solver if _is_regular(params) else None
 
 
-def _is_regular(final: Any) -> bool:
+@cache
+def _default_params(kind: type) -> dict[str, Any]:
+    return kind().get_params(deep=False)
+
+
+def _is_regular(params: dict[str, Any]) -> bool:
     """Exclude the values that make the solution undefined or dependent on the algorithm."""
-    params = final.get_params(deep=False)
     strength = params.get("C", params.get("alpha", 1))
     if np.ndim(strength) or not 0 < strength < np.inf or params.get("solver") in ("sag", "saga"):
         return False

@@ -1,135 +1,201 @@
-"""Cross-validation splits that respect recording order and groups."""
+"""Turn `cv`, `groups` and `ordered` into splits, and say whether their scores can be tested."""
 
-import warnings
+import zlib
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, StratifiedGroupKFold
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
-from skneuro._validation import check_count
+from skneuro._validation import Trials, check_count
+from skneuro.decoding._design import ORDERED_ADVICE, Design, examine_design
+from skneuro.decoding._features import Indices
+from skneuro.decoding._folds import (
+    MAX_REPEATS,
+    N_FOLDS,
+    RecordingFolds,
+    Split,
+    as_splits,
+    assign_folds,
+)
+from skneuro.decoding._labels import read_column
+from skneuro.decoding._plan import Plan
 
-Indices = NDArray[np.intp]
-Split = tuple[Indices, Indices]
-_N_FOLDS, _PAPER_FOLDS, PAPER_REPEATS = 5, 10, 5
-_MAX_GROUP_FOLDS = 10
+_PAPER_FOLDS, _PAPER_REPEATS = 10, 5
 
 
-def make_splits(
+@dataclass(frozen=True)
+class Scheme:
+    """The splits of one set of trials.
+
+    Attributes
+    ----------
+    splits : list of (train, test)
+    kind : str
+        A kind from `assign_folds`, "paper", or "given" for the user's own splitter.
+    design : Design or None
+        None if the rows are not in recording order.
+    groups : array of shape (n_trials,) or None
+        What the splits keep whole.
+    cv : int, str or None
+        The argument, or the name of its class.
+    n_repeats : int
+    """
+
+    splits: list[Split]
+    kind: str
+    design: Design | None
+    groups: NDArray[Any] | None
+    cv: int | str | None
+    n_repeats: int = 1
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether the splits are those of `RecordingFolds`."""
+        return self.kind not in ("paper", "given")
+
+    @property
+    def untestable(self) -> str | None:
+        """Why no test of the scores would be valid."""
+        design = self.design
+        if self.is_ours or design is None or not (design.is_slow or design.confound):
+            return None
+        remedy = "" if design.confound else "Leave cv unset, so that drift is dealt with. "
+        return (
+            "the labels come in blocks or change slowly over the recording, so under these folds "
+            f"slow drift would pass for an effect. {remedy}{ORDERED_ADVICE}"
+        )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The part of a result's settings that describes the folds."""
+        return {
+            "cv": self.cv,
+            "folds": self.kind,
+            "n_repeats": self.n_repeats,
+            "grouped": self.groups is not None,
+            "ordered": self.design is not None,
+        }
+
+    def require_testable(self) -> None:
+        """Refuse a test of scores that drift could explain."""
+        if self.untestable is not None:
+            raise ValueError(f"These scores cannot be tested: {self.untestable}")
+
+
+def make_scheme(
+    trials: Trials,
+    targets: NDArray[Any],
+    plan: Plan,
+    *,
     cv: Any,
     n_repeats: int | None,
-    y: NDArray[Any],
-    classes: NDArray[Any] | None,
-    groups: NDArray[Any] | None,
+    groups: Any,
+    ordered: bool,
     rng: np.random.Generator,
-) -> list[Split]:
-    """List the (train, test) indices that `cv` stands for; see `decode`."""
-    if not (cv is None or isinstance(cv, str | Integral)):
-        if n_repeats not in (None, 1):
-            raise ValueError("A splitter is used as given, once. Drop n_repeats, or repeat it.")
-        return _given_splits(cv, y, groups)
+) -> Scheme:
+    """Make the splits that the arguments of `decode` stand for. `targets` are encoded."""
+    classes, n_each = plan.class_names, plan.n_averaged
     if isinstance(cv, str) and cv != "paper":
         raise ValueError(f"cv must be a number of folds, 'paper' or a splitter; got {cv!r}.")
-    paper = cv == "paper"
-    n_folds = _PAPER_FOLDS if paper else check_count("cv", _N_FOLDS if cv is None else cv, 2)
-    default_repeats = PAPER_REPEATS if paper else 1
-    n_repeats = check_count("n_repeats", default_repeats if n_repeats is None else n_repeats)
-    strata = np.zeros(len(y), dtype=np.intp) if classes is None else np.searchsorted(classes, y)
-    if groups is not None:
-        if paper:
-            raise ValueError("cv='paper' shuffles trials, which would split groups. Drop one.")
-        assignments = _group_folds(strata, groups, n_folds if cv else None, n_repeats, rng)
+    if not (cv is None or isinstance(cv, str | Integral)) and n_repeats not in (None, 1):
+        raise ValueError("A splitter is used as given, once. Drop n_repeats, or repeat it.")
+    if isinstance(cv, RecordingFolds):
+        dealer = np.random.default_rng(cv.random_state)
+        cv, n_repeats, ordered = cv.n_splits, cv.n_repeats, ordered and cv.ordered
     else:
-        _check_counts(strata, classes, n_folds)
-        if paper:
-            splitter = RepeatedKFold if classes is None else RepeatedStratifiedKFold
-            seed = int(rng.integers(2**32))
-            return list(
-                splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed).split(y, strata)
-            )
-        assignments = _contiguous_folds(strata, n_folds, n_repeats, may_reduce=cv is None)
-    return [
-        (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
-        for folds in assignments
-        for fold in np.unique(folds)
-    ]
+        dealer = _own_generator(trials)
+    runs = read_runs(trials, groups)
+    design = examine_design(targets, runs) if ordered else None
+    is_given = groups is not None  # and not only found in the metadata
+
+    if isinstance(cv, str):
+        if is_given and runs is not None:
+            raise ValueError("cv='paper' shuffles trials, which would split groups. Drop one.")
+        n_repeats = _PAPER_REPEATS if n_repeats is None else n_repeats
+        splits = _paper_splits(targets, classes, n_repeats, rng)
+        return Scheme(splits, "paper", design, None, cv, n_repeats)
+    if not (cv is None or isinstance(cv, Integral)):
+        whole = runs if is_given or _wants_groups(cv) else None
+        y = targets if plan.classes is None else plan.classes[targets]
+        return Scheme(_given_splits(cv, y, whole), "given", design, whole, type(cv).__name__)
+
+    n_folds = None if cv is None else check_count("cv", cv, minimum=2)
+    n_repeats = 1 if n_repeats is None else n_repeats
+    whole = runs if is_given or _count_complete(runs, targets, n_each) >= (n_folds or 2) else None
+    if whole is None:
+        _check_counts(targets, classes, n_folds or N_FOLDS)
+    if design is not None:
+        design.require_separable()
+    assignments, kind = assign_folds(targets, whole, design, n_folds, n_repeats, dealer, n_each)
+    return Scheme(as_splits(assignments), kind, design, whole, n_folds, n_repeats)
 
 
-def label_blocks(codes: NDArray[Any]) -> Indices | None:
-    """Index the runs of equal labels, if every class comes in several long ones."""
-    changes = np.r_[True, codes[1:] != codes[:-1]]
-    shares = np.bincount(codes) / len(codes)
-    expected = len(codes) * (1 - shares @ shares)  # changes in a random order
-    if changes.sum() > expected / 3 or np.bincount(codes[changes]).min() < 2:
+def read_runs(trials: Trials, groups: Any) -> NDArray[Any] | None:
+    """Read `groups`. None means the pooled Epochs or the metadata's "run", and False means none."""
+    if groups is False:
         return None
-    return np.cumsum(changes)
+    if groups is not None:
+        return read_column(trials, groups, "groups")
+    columns = [] if trials.parts is None else [trials.parts]
+    if trials.metadata is not None and "run" in trials.metadata:
+        columns.append(trials.metadata["run"].astype(str).fillna("none").to_numpy())
+    if not columns:
+        return None
+    runs = columns[0] if len(columns) == 1 else pd.MultiIndex.from_arrays(columns).factorize()[0]
+    return runs if (runs != runs[0]).any() else None
 
 
-def _contiguous_folds(
-    strata: Indices, n_folds: int, n_repeats: int, may_reduce: bool
-) -> list[Indices]:
-    """Cut each class into stretches of the recording. Each repeat moves the cuts on a little."""
-    members = [np.flatnonzero(strata == code) for code in range(strata.max() + 1)]
-    units = [np.arange(len(rows)) for rows in members]
-    blocks = label_blocks(strata)
-    if blocks is not None:
-        # Trials of one block share their slow drift, so a cut inside it would let the drift
-        # stand in for the label.
-        whole_blocks = [pd.factorize(blocks[rows])[0] for rows in members]
-        n_blocks = min(unit[-1] + 1 for unit in whole_blocks)
-        if n_blocks < n_folds and not may_reduce:
-            raise ValueError(
-                f"The labels come in blocks, and one class has only {n_blocks}. More folds would "
-                f"cut blocks and mistake slow drift for an effect: use cv={n_blocks} or less, or "
-                "pass a splitter if the trials are not in recording order."
-            )
-        units, n_folds = whole_blocks, min(n_folds, n_blocks)
-    assignments = []
-    for repeat in range(n_repeats):
-        folds = np.empty(len(strata), dtype=np.intp)
-        for rows, unit in zip(members, units, strict=True):
-            n_units = unit[-1] + 1
-            shift = -(-repeat * n_units // (n_repeats * n_folds))
-            folds[rows] = (unit + shift) % n_units * n_folds // n_units
-        assignments.append(folds)
-    return assignments
+def _own_generator(trials: Trials) -> np.random.Generator:
+    """Seed a generator by the data, in a way that does not depend on their unit.
+
+    A shared seed would deal every subject's sorted trials alike. Any luck in that deal would then
+    add up over a group, in place of averaging out.
+    """
+    return np.random.default_rng(zlib.crc32(np.argsort(trials.sums[:, 0], kind="stable").data))
 
 
-def _group_folds(
-    strata: Indices,
-    groups: NDArray[Any],
-    n_folds: int | None,
-    n_repeats: int,
-    rng: np.random.Generator,
-) -> list[Indices]:
-    codes, names = pd.factorize(groups)
-    present = pd.crosstab(codes, strata).to_numpy() > 0
-    if len(names) < (n_folds or 2):
-        raise ValueError(f"{n_folds or 2} folds need as many groups, but there are {len(names)}.")
-    if n_folds is None:
-        if present.sum(axis=1).max() < present.shape[1]:  # each group is a block of one class
-            n_folds = int(np.clip(present.sum(axis=0).min(), 2, _N_FOLDS))
-        else:
-            n_folds = len(names) if len(names) <= _MAX_GROUP_FOLDS else _N_FOLDS
-    if n_folds == len(names):
-        return [codes] * n_repeats
-    assignments = []
-    for repeat in range(n_repeats):
-        folds = np.empty(len(strata), dtype=np.intp)
-        # The splitter is deterministic, so a repeat renumbers the groups to break ties otherwise.
-        numbers = rng.permutation(len(names))[codes] if repeat else codes
-        with warnings.catch_warnings(action="ignore"):  # a small class is named by the caller
-            splits = list(StratifiedGroupKFold(n_folds).split(strata, strata, numbers))
-        for fold, (_, test) in enumerate(splits):
-            folds[test] = fold
-        assignments.append(folds)
-    return assignments
+def _count_complete(runs: NDArray[Any] | None, targets: NDArray[Any], n_each: int) -> int:
+    """Count the runs that could be a fold on their own."""
+    if runs is None:
+        return 0
+    codes = pd.factorize(runs)[0]
+    if targets.dtype.kind == "f":
+        return int((pd.Series(targets).groupby(codes).nunique() > 1).sum())
+    counts = np.zeros((codes.max() + 1, targets.max() + 1), dtype=np.intp)
+    np.add.at(counts, (codes, targets), 1)
+    return int((counts.min(axis=1) >= n_each).sum())
+
+
+def _paper_splits(
+    targets: NDArray[Any], classes: NDArray[Any] | None, n_repeats: int, rng: np.random.Generator
+) -> list[Split]:
+    _check_counts(targets, classes, _PAPER_FOLDS)
+    splitter = (RepeatedKFold if classes is None else RepeatedStratifiedKFold)(
+        n_splits=_PAPER_FOLDS,
+        n_repeats=check_count("n_repeats", n_repeats, maximum=MAX_REPEATS),
+        random_state=int(rng.integers(2**32)),
+    )
+    return list(splitter.split(targets, targets))
+
+
+def _wants_groups(cv: Any) -> bool:
+    """Tell whether a splitter is one of scikit-learn's that split by group."""
+    routing = getattr(cv, "get_metadata_routing", None)
+    return routing is not None and bool(routing().consumes("split", ["groups"]))
 
 
 def _given_splits(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list[Split]:
-    rows = np.arange(len(y))
+    if groups is None and _wants_groups(cv):
+        raise ValueError(
+            f"{type(cv).__name__} needs groups, but none arrived. Inside cross_val_score or "
+            "GridSearchCV, groups= only reaches the outer folds. Also pass them as a fit "
+            "parameter, such as params={'timedecoder__groups': groups} for a Pipeline."
+        )
+    rows: Indices = np.arange(len(y))
     pairs = cv.split(rows[:, None], y, groups) if hasattr(cv, "split") else cv
     splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
     if not splits:
@@ -145,11 +211,12 @@ def _given_splits(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list
     return splits
 
 
-def _check_counts(strata: Indices, classes: NDArray[Any] | None, n_folds: int) -> None:
-    counts = np.bincount(strata)
-    if counts.min() < n_folds:
-        who = "X" if classes is None else f"Class {classes.tolist()[counts.argmin()]!r}"
-        raise ValueError(
-            f"{who} has only {counts.min()} trials, too few for {n_folds} folds. Lower cv, or "
-            "add trials."
-        )
+def _check_counts(targets: NDArray[Any], classes: NDArray[Any] | None, n_folds: int) -> None:
+    counts = np.array([len(targets)]) if classes is None else np.bincount(targets)
+    if counts.min() >= n_folds:
+        return
+    who = "X" if classes is None else f"Class {classes.tolist()[counts.argmin()]!r}"
+    remedy = "Lower cv, or add trials."
+    if classes is not None and classes.dtype.kind in "iuf" and len(classes) > 4:
+        remedy += f" If the {len(classes)} values of y are quantities, pass estimator='ridge'."
+    raise ValueError(f"{who} has only {counts.min()} trials, too few for {n_folds} folds. {remedy}")

@@ -5,6 +5,27 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+_DECODERS = {
+    "lda": "linear discriminant analysis with Ledoit-Wolf shrinkage and equal priors",
+    "svm": "a linear support vector machine (hinge loss, C = 1) with balanced class weights",
+    "logistic": "L2-regularised logistic regression (C = 1) with balanced class weights",
+    "ridge": "a ridge model (penalty 1)",
+}
+_SCORES = {
+    "roc_auc": "the area under the ROC curve",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "r2": "the coefficient of determination",
+}
+_FOLDS = {
+    "contiguous": "contiguous stretches of the recording, cut at the same trials for all classes",
+    "cycles": "contiguous stretches of the recording that held whole cycles of blocks",
+    "groups": "made of whole runs",
+    "shuffled": "shuffled and stratified",
+    "paper": "shuffled and stratified",
+}
+_CORRECTIONS = {"tfce": "threshold-free cluster enhancement", "max": "the maximum statistic"}
+
 
 def one_line(estimator: Any) -> str:
     """Name an estimator, or a Pipeline's steps, with the parameters that are not defaults."""
@@ -43,29 +64,61 @@ def modulation(tuning: Any, reference: Any) -> str:
 
 def decoding(settings: Mapping[str, Any], scoring: str) -> str:
     """Describe the settings of a `DecodingResult`."""
-    folds = "shuffled, stratified" if settings["cv"] == "paper" else "stratified, contiguous"
-    folds = "whole-group" if settings["grouped"] else folds
-    text = (
-        f"A decoder was fitted at each time point ({one_line(settings['estimator'])}) and scored "
-        f"by {scoring} on {settings['n_folds']} {folds} "
-        f"folds{', with classes under-sampled in each' * bool(settings['balance'])}."
-    )
-    if settings["n_permutations"]:
-        text += (
-            f" It was tested by refitting under {settings['n_permutations']} label permutations, "
-            "corrected over time by the maximum score."
+    name = settings["estimator_name"]
+    decoder = f"{_DECODERS[name]}, on standardised channels" if name else None
+    sentences = [
+        f"At each time point, the decoder was {decoder or one_line(settings['estimator'])}.",
+        f"It was scored by {_SCORES.get(scoring, scoring)} {_validation(settings)}.",
+    ]
+    if settings["detrended"]:
+        sentences.append(
+            "Against slow drift, polynomial trends and the dependence on neighbouring test trials "
+            "were regressed out of each fold's training trials, and its test trials were centred."
         )
-    return text
+    if settings["balance"]:
+        sentences.append("Classes were under-sampled to equal sizes in each fold.")
+    if settings["pseudo_trials"]:
+        sentences.append(f"Trials were averaged in sets of {settings['pseudo_trials']} per fold.")
+    if settings["n_permutations"]:
+        where = " among nearby trials" if settings["ordered"] else ""
+        sentences.append(
+            f"It was tested by refitting under {settings['n_permutations']} label permutations"
+            f"{where}, corrected over time by the maximum score."
+        )
+    return " ".join(sentences)
+
+
+def _validation(settings: Mapping[str, Any]) -> str:
+    kind, n_folds, n_repeats = settings["folds"], settings["n_folds"], settings["n_repeats"]
+    if kind == "test set":
+        return "on a separate test set"
+    if kind == "given":
+        source = "a list" if settings["cv"] in ("list", "tuple", "generator") else settings["cv"]
+        return f"on {n_folds} splits into training and test trials, taken from {source}"
+    repeats = f", repeated {n_repeats} times" if n_repeats > 1 else ""
+    return f"in {n_folds // n_repeats}-fold cross-validation{repeats}. Folds were {_FOLDS[kind]}"
 
 
 def cluster_test(result: Any, what: str) -> str:
     """Describe a `ClusterResult`."""
     settings = result.settings
+    tails = "one-tailed" if settings["tail"] else "two-tailed"
+    if settings["groups"]:
+        groups = " and ".join(f"{name} (n = {n})" for name, n in settings["groups"].items())
+        design, moves = f"compared between {groups} by a {tails} Welch's t", "regroupings"
+    else:
+        null = "compared between conditions" if settings["paired"] else "tested against chance"
+        design = f"{null} across {settings['n_subjects']} subjects by a {tails} t"
+        moves = "sign flips"
+    correction = _CORRECTIONS.get(settings["method"])
+    if correction is None:
+        correction = f"the mass of clusters in which t passed {settings['threshold']:.2f}"
+    caution = (
+        "" if settings["method"] == "max" else " A cluster's extent is not an estimate of onset."
+    )
     return (
-        f"{what} were tested against chance across {settings['n_subjects']} subjects by cluster "
-        f"mass ({'one' if settings['tail'] else 'two'}-tailed t above {settings['threshold']:.2f}; "
-        f"{settings['n_permutations']} sign flips; alpha {settings['alpha']:g}). A cluster's "
-        "extent is not an estimate of onset."
+        f"{what} were {design}, corrected by {correction} ({settings['n_permutations']} {moves}; "
+        f"alpha {settings['alpha']:g}).{caution}"
     )
 
 

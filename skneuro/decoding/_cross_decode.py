@@ -1,0 +1,249 @@
+"""Cross-validated decoding from some conditions of a recording to others."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skneuro._validation import RandomState, Trials
+from skneuro.decoding._analysis import Analysis, read_trials, remove_drift
+from skneuro.decoding._cross_validation import CrossValidation
+from skneuro.decoding._design import Design, examine_design
+from skneuro.decoding._duplicates import refuse_duplicates
+from skneuro.decoding._features import Indices
+from skneuro.decoding._folds import RecordingFolds, Split
+from skneuro.decoding._labels import Labels, read_labels
+from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
+from skneuro.decoding._plan import Plan
+from skneuro.decoding._result import DecodingResult
+from skneuro.decoding._splits import Scheme, make_scheme, read_runs
+
+Mask = NDArray[np.bool_]
+
+
+def cross_decode(
+    X: Any,
+    y: Any = None,
+    *,
+    train: Any,
+    test: Any,
+    estimator: Any = "lda",
+    cv: Any = None,
+    n_repeats: int | None = None,
+    groups: Any = None,
+    ordered: bool = True,
+    pool: bool = False,
+    scoring: Any = None,
+    generalize: bool = False,
+    balance: str | None = None,
+    pseudo_trials: int | None = None,
+    window: float | None = None,
+    n_permutations: int | None = 0,
+    return_decisions: bool = False,
+    return_patterns: bool = False,
+    picks: Any = None,
+    sfreq: float | None = None,
+    tmin: float = 0.0,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> DecodingResult:
+    """Train on some trials and test on others, by cross-validation, so that the sets may overlap.
+
+    This asks whether two contrasts share a code: does a decoder for standard against one deviant
+    also tell standard from another? Each fold tests on the `test` trials of one stretch of the
+    recording, and trains on the `train` trials outside it.
+
+    Parameters
+    ----------
+    X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        All trials, in recording order.
+    y : array of shape (n_trials,), str or None, default=None
+        As in `decode`. If the two sets differ in one class each, as with two kinds of deviant,
+        those two are matched. Trials in neither set need no valid label.
+    train, test : boolean array of shape (n_trials,), or str
+        Which trials to train and to test on. A string is a query of the metadata, such as
+        ``"condition != 'low'"``.
+    cv : int, "paper", splitter or None, default=None
+        As in `decode`. A splitter sees the trials of both sets together.
+    estimator, n_repeats, groups, ordered, pool, scoring, generalize, balance, pseudo_trials, window
+        As in `decode`.
+    n_permutations : int, default=0
+        Test this one subject. A time is significant only if the transfer holds in both directions.
+    return_decisions : bool, default=False
+        Keep the out-of-fold decision values, one row per trial of `X`; NaN outside `test`.
+    return_patterns : bool, default=False
+        Keep the weights and patterns of a fit on all `train` trials.
+    picks, sfreq, tmin, random_state, n_jobs, verbose
+        As in `decode`.
+
+    Returns
+    -------
+    result : DecodingResult
+        Its classes are those of the training set.
+    """
+    rng = np.random.default_rng(random_state)
+    n_permutations = check_permutations(n_permutations)
+    everything = read_trials(X, sfreq=sfreq, tmin=tmin, picks=picks, pool=pool)
+    in_train, in_test = _select(everything, train, "train"), _select(everything, test, "test")
+    used = np.flatnonzero(in_train | in_test)
+    if not (groups is None or groups is False):
+        groups = everything.align(groups, "groups")[used]
+    trials, in_train, in_test = everything.take(used), in_train[used], in_test[used]
+    labels = read_labels(trials, None if y is None else everything.align(y, "y")[used])
+    plan = Plan.make(
+        trials,
+        _subset(labels, in_train),
+        estimator=estimator,
+        scoring=scoring,
+        balance=balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None),
+        pseudo_trials=pseudo_trials,
+        window=window,
+        generalize=generalize,
+        n_jobs=n_jobs,
+        rng=rng,
+    )
+    targets = _encode(plan, labels, in_train, in_test)
+    refuse_duplicates(trials, targets, None)
+
+    crossing = _Crossing(plan, trials, targets, cv, n_repeats, groups, ordered, rng)
+    validation, scheme = crossing.validate(in_train, in_test)
+    permutation_test = None
+    if n_permutations:
+        scheme.require_testable()
+        # Sets that share no trial may differ as a whole, so trials then stay in their own set.
+        sides = None if (in_train & in_test).any() else in_train
+        shuffler = Shuffler.make(targets, scheme.design, [scheme.groups, sides])
+        permutation_test = PermutationTest(
+            shuffler, reverse=crossing.validate(in_test, in_train)[0]
+        )
+    settings = {**scheme.settings, "n_train": int(in_train.sum()), "n_test": int(in_test.sum())}
+    analysis = Analysis(
+        validation,
+        trials,
+        trials,
+        np.flatnonzero(in_train),
+        permutation_test,
+        scheme.untestable,
+        settings,
+    )
+    result = analysis.run(
+        n_permutations=n_permutations,
+        return_decisions=return_decisions,
+        return_patterns=return_patterns,
+        random_state=random_state,
+        rng=rng,
+        verbose=verbose,
+    )
+    if result.decision_values is None:
+        return result
+    decisions = np.full((len(everything.data), *result.decision_values.shape[1:]), np.nan)
+    decisions[used] = result.decision_values
+    return replace(result, decision_values=decisions)
+
+
+@dataclass(frozen=True)
+class _Crossing:
+    """Makes the folds from one set of trials to another. The fields are `cross_decode`'s."""
+
+    plan: Plan
+    trials: Trials
+    targets: NDArray[Any]
+    cv: Any
+    n_repeats: int | None
+    groups: Any
+    ordered: bool
+    rng: np.random.Generator
+
+    def validate(self, in_train: Mask, in_test: Mask) -> tuple[CrossValidation, Scheme]:
+        """Fold the test set, and train each fold on what is left of the training set."""
+        plan, data, targets = self.plan, self.trials.data, self.targets
+        is_splitter = not (self.cv is None or isinstance(self.cv, str | Integral | RecordingFolds))
+        folded = np.arange(len(targets)) if is_splitter else np.flatnonzero(in_test)
+        is_given = isinstance(self.groups, np.ndarray)
+        scheme = make_scheme(
+            self.trials.take(folded),
+            targets[folded],
+            plan,
+            cv=self.cv,
+            n_repeats=self.n_repeats,
+            groups=self.groups[folded] if is_given else self.groups,
+            ordered=self.ordered,
+            rng=self.rng,
+        )
+        runs = read_runs(self.trials, self.groups)
+        whole = None if scheme.groups is None else runs
+        if is_splitter:
+            outer = scheme.splits
+        else:
+            outer = [self._widen(folded[test], scheme, whole) for _, test in scheme.splits]
+        splits = [(train[in_train[train]], test[in_test[test]]) for train, test in outer]
+        folds = plan.folds(splits, targets, whole, self.rng)
+        design = self._design(scheme, runs, in_train)
+        if scheme.is_ours:
+            folds = remove_drift(folds, splits, plan, self.trials, design)
+        scheme = replace(scheme, splits=splits, design=design, groups=whole)
+        return CrossValidation(plan, data, targets, data, targets, folds), scheme
+
+    def _widen(self, test: Indices, scheme: Scheme, groups: NDArray[Any] | None) -> Split:
+        """Keep from training every trial in the test trials' groups, or in their stretch."""
+        rows = np.arange(len(self.targets))
+        if groups is not None:
+            held_out = np.isin(groups, groups[test])
+        elif scheme.kind in ("contiguous", "cycles"):
+            held_out = (rows >= test[0]) & (rows <= test[-1])
+        else:
+            held_out = np.isin(rows, test)
+        return rows[~held_out], rows[held_out]
+
+    def _design(self, scheme: Scheme, runs: NDArray[Any] | None, in_train: Mask) -> Design | None:
+        """Describe all trials by the slower of the two sets."""
+        of_test = scheme.design
+        if of_test is None:
+            return None
+        of_train = examine_design(self.targets[in_train], None if runs is None else runs[in_train])
+        if scheme.is_ours and of_test.is_slow:
+            of_train.require_separable("The training labels")
+        return replace(
+            of_test,
+            runs=examine_design(self.targets, runs).runs,
+            may_be_slow=of_test.may_be_slow or of_train.may_be_slow,
+            in_blocks=of_test.in_blocks or of_train.in_blocks,
+            is_sticky=of_test.is_sticky or of_train.is_sticky,
+            cycles=None,
+        )
+
+
+def _select(trials: Trials, selection: Any, name: str) -> Mask:
+    """Turn a mask or a query of the metadata into a mask."""
+    if isinstance(selection, str):
+        if trials.metadata is None:
+            raise ValueError(f"{name} is a query, but X has no metadata. Pass a boolean mask.")
+        try:
+            selection = trials.metadata.eval(selection, local_dict={}, global_dict={})
+        except (NameError, SyntaxError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name}={selection!r} is no query of the metadata columns "
+                f"{list(trials.metadata.columns)}: {error}"
+            ) from error
+    mask = trials.align(selection, name)
+    if mask.dtype != bool or mask.ndim != 1:
+        raise ValueError(f"{name} must be True or False for each trial; got {mask.dtype} values.")
+    if not mask.any():
+        raise ValueError(f"{name} selects no trial.")
+    return mask
+
+
+def _subset(labels: Labels, mask: Mask) -> Labels:
+    return replace(labels, values=labels.values[mask])
+
+
+def _encode(plan: Plan, labels: Labels, in_train: Mask, in_test: Mask) -> NDArray[Any]:
+    """Encode both sets as the training classes. A trial in both has one class."""
+    of_test = plan.encode_test(_subset(labels, in_test), pair_last=True)
+    targets = np.empty(len(in_train), dtype=of_test.dtype)
+    targets[in_test] = of_test
+    targets[in_train] = plan.encode(labels.values[in_train])
+    return targets

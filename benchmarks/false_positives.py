@@ -1,31 +1,124 @@
-"""Count false positives of the group test and the single-subject test on simulated null data.
+"""Count false positives under slow drift, and the power for a planted effect.
 
-python benchmarks/false_positives.py [N_DATA_SETS]
+    python -m benchmarks.false_positives [--runs 400] [--designs PATTERN] [--parts null power muse]
+
+Every design is crossed with every drift. A run decodes a group of 12 simulated subjects with the
+defaults, tests the group's curves and matrices with one tail and with two, and tests the first
+subject alone. The "muse" part puts made-up labels on real epochs, and needs SKNEURO_DATA.
+Only public calls are used, so the same script measures any version of the package.
 """
 
-import sys
+import argparse
+import os
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+import mne
+import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
-from scipy.stats import binomtest
 
-from skneuro.datasets import make_oddball
+from benchmarks.drift_simulation import DESIGNS, DRIFTS, simulate_group
 from skneuro.decoding import decode
 from skneuro.stats import cluster_test
 
+N_SUBJECTS, EFFECT = 12, 0.5
+N_PERMUTATIONS, N_FLIPS = 19, 200  # with these, 0.05 is a p-value that can occur
+SINGLE = "single subject"
 
-def false_positives(seed: int) -> tuple[bool, bool]:
-    """Run both tests on one null experiment: 10 subjects, 40 standards and 20 deviants."""
-    null = make_oddball(10, n_deviants=20, effect=0, random_state=seed)
-    subjects = [epochs.crop(0, 0.4) for epochs in null.contrast("fSD1")]
-    group = cluster_test([decode(s) for s in subjects], n_permutations=200, random_state=seed)
-    single = decode(subjects[0], n_permutations=39, random_state=seed)
-    return group.significant.any(), single.significant.any()
+
+def run_tests(subjects: list[dict[str, Any]], seed: int) -> dict[str, float]:
+    """Mark each test with 1 if it finds something, 0 if not, and NaN if it is refused."""
+    found: dict[str, float] = {}
+    try:
+        single = decode(**subjects[0], n_permutations=N_PERMUTATIONS, random_state=seed, n_jobs=1)
+        found[SINGLE] = single.significant.any()
+    except ValueError:
+        found[SINGLE] = np.nan
+    try:
+        matrices = [decode(**subject, generalize=True, n_jobs=1) for subject in subjects]
+    except ValueError:
+        matrices = []
+    curves = [result.diagonal() for result in matrices]
+    for name, results in [("curve", curves), ("matrix", matrices)]:
+        for tails, tail in [("1 tail", 1), ("2 tails", 0)]:
+            found[f"{name}, {tails}"] = np.nan
+            # Without an effect R^2 lies below 0, so only its upper tail is a test.
+            if results and (tail or results[0].scoring != "r2"):
+                options = {"n_permutations": N_FLIPS, "random_state": seed, "n_jobs": 1}
+                test = cluster_test(results, tail=tail, **options)
+                found[f"{name}, {tails}"] = test.significant.any()
+    return found
+
+
+def simulated_run(design: str, drift: str, effect: float, seed: int) -> dict[str, float]:
+    """Test one simulated group."""
+    rng = np.random.default_rng(seed)
+    return run_tests(simulate_group(DESIGNS[design], drift, N_SUBJECTS, rng, effect), seed)
+
+
+def muse_run(design: str, trials: np.ndarray, seed: int) -> dict[str, float]:
+    """Test real trials under made-up labels. Each "subject" is a stretch of the recording.
+
+    The stretches start at random. They overlap, since there is only one recording.
+    """
+    rng, subjects = np.random.default_rng(seed), []
+    for subject in simulate_group(DESIGNS[design], "none", N_SUBJECTS, rng):
+        start = rng.integers(len(trials) - len(subject["y"]))
+        subjects.append(subject | {"X": trials[start : start + len(subject["y"])]})
+    return run_tests(subjects, seed)
+
+
+def rates(run: Callable[[int], dict[str, float]], seeds: Iterable[int]) -> pd.Series:
+    """Find each test's share of findings in percent, among the runs that it did not refuse."""
+    found = pd.DataFrame(Parallel(n_jobs=-1)(map(delayed(run), seeds)), dtype=float)
+    shares = (100 * found.mean()).where(found.notna().mean() > 0.5)
+    return pd.concat([shares, pd.Series({"groups refused": 100 * found.iloc[:, 1].isna().mean()})])
+
+
+def print_table(
+    title: str, cells: dict[tuple[str, str], Callable[[int], Any]], seeds: range
+) -> None:
+    """Print a row for each cell as it finishes."""
+    print(f"\n## {title}, in percent of {len(seeds)} runs\n")
+    for index, (names, run) in enumerate(cells.items()):
+        row = rates(run, seeds)
+        if index == 0:
+            print(f"| Design | Data | {' | '.join(row.index)} |\n{'|---' * (len(row) + 2)}|")
+        shown = ["-" if np.isnan(value) else f"{value:.1f}" for value in row]
+        print(f"| {' | '.join([*names, *shown])} |", flush=True)
+
+
+def main() -> None:
+    """Print the tables that the arguments ask for. A dash is a test that was refused."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=400, help="per cell; a quarter for the power")
+    parser.add_argument("--designs", default="", help="a pattern for the designs' names")
+    parser.add_argument("--drifts", default="", help="a pattern for the drifts' names")
+    parser.add_argument("--parts", nargs="+", default=["null", "power", "muse"])
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    designs = [name for name in DESIGNS if re.search(arguments.designs, name)]
+    drifts = [name for name in DRIFTS if re.search(arguments.drifts, name)]
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
+
+    def simulated(drifts: list[str], effect: float) -> dict[tuple[str, str], Any]:
+        return {(a, b): partial(simulated_run, a, b, effect) for a in designs for b in drifts}
+
+    if "null" in arguments.parts:
+        print_table("False positives", simulated(drifts, 0.0), seeds)
+    if "power" in arguments.parts:
+        cells = simulated(["none"], EFFECT)
+        print_table(f"Power for an effect of {EFFECT} SD", cells, seeds[: len(seeds) // 4])
+    if "muse" in arguments.parts and "SKNEURO_DATA" in os.environ:
+        file = Path(os.environ["SKNEURO_DATA"], "oddball_muse", "oddball-epo.fif")
+        trials = mne.read_epochs(file, verbose="error").get_data("eeg")[..., ::12].copy()
+        cells = {(name, "Muse"): partial(muse_run, name, trials) for name in designs}
+        print_table("False positives on real trials", cells, seeds)
 
 
 if __name__ == "__main__":
-    n = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    hits = Parallel(n_jobs=-1)(delayed(false_positives)(seed) for seed in range(n))
-    for name, column in zip(["group", "single-subject"], zip(*hits, strict=True), strict=True):
-        test = binomtest(int(sum(column)), n, 0.05)
-        low, high = test.proportion_ci()
-        print(f"{name}: {test.k} of {n} = {test.k / n:.1%} (95% interval {low:.1%} to {high:.1%})")
+    main()

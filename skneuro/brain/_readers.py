@@ -1,6 +1,7 @@
 """Read a reference: the authors' per-study tables, or a user's own neurons."""
 
 import os
+import re
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -9,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from skneuro._validation import check_choice
-from skneuro._validation._tables import parse_number, read_lines, read_table
+from skneuro._validation._cells import is_missing, name_key, parse_number
+from skneuro._validation._tables import Row, read_lines, read_table
 from skneuro.brain._reference import MEASURES, REGIONS, Distribution, Reference
+from skneuro.brain._regions import ORDER_COLUMN, order_regions
 from skneuro.probes._curve_features import CUTOFF_CRITERIA
 
-_UNDEFINED = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-"}
+_UNDEFINED = {"na", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}  # besides programs' marks
+_MEASURE_COLUMN = re.compile(rf"({'|'.join(MEASURES)})s?[ _,/]*(in hz|[(\[]?hz[)\]]?)?")
 _SUMMARIES = {"total", "sum", "mean", "average", "median"}
 _ZERO_HZ = 0.1  # where the release's "0 Hz" lies on a log axis
 
@@ -29,8 +33,10 @@ def read_reference(path: str | os.PathLike[str], *, criterion: str = "peak_80") 
         Either the "cumulative" folder of Koumura et al.'s release
         (doi:10.6084/m9.figshare.7914611); or a CSV file with one row per neuron, a "region" column,
         one or more of "tbmf", "tucf", "rbmf" and "rucf" in Hz (empty where undefined), and
-        optionally "study". Only the measures that the table has are compared. Regions named as in
-        the built-in reference are put in its order, and others are kept in the table's.
+        optionally "study". Only the measures that the table has are compared. Regions are put in
+        the pathway's order if they have the built-in reference's names, or common others such as
+        "A1". A table in wholly other terms keeps its own order. Any other needs a "region_order"
+        column, which numbers the regions from the periphery to the cortex.
     criterion : str, default="peak_80"
         How a table's cutoffs were defined; see `probes.ModulationTuning.cutoff_frequency`.
 
@@ -78,32 +84,37 @@ def _read_cumulative(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
 
 
 def _read_neurons(path: Path, criterion: str) -> Reference:
-    rows = read_table(path, ["region"])
-    columns = {name: name.removesuffix("(hz)").removesuffix("_hz").strip() for name in rows[0][1]}
-    columns = {name: measure for name, measure in columns.items() if measure in MEASURES}
+    rows = read_table(path, ["region"], ["study", ORDER_COLUMN], holds_data=_describes_a_neuron)
+    columns = _measure_columns(rows[0][1])
     if not columns:
         raise ValueError(f"{path} has none of the columns {', '.join(MEASURES)}.")
-    spellings = {region.lower(): region for region in REGIONS}
+    if len(set(columns.values())) < len(columns):
+        raise ValueError(f"{path} has one measure in two of the columns {', '.join(columns)}.")
+    spellings = {name_key(region): region for region in REGIONS}
     has_commas = any("," in row[name] for _, row in rows for name in columns)
-    regions: dict[str, None] = {}
+    regions: list[str] = []
+    places: dict[str, float] = {}
     samples: dict[tuple[str, str, str], list[float]] = {}
     for number, row in rows:
         where = f"{path}, line {number}"
-        if not row["region"]:
-            raise ValueError(f"{where}: the region is empty.")
-        if row["region"].lower() in _SUMMARIES:
-            raise ValueError(f"{where}: {row['region']!r} is not a region. Delete summary rows.")
-        region = spellings.setdefault(row["region"].lower(), row["region"])
+        _check_region(row["region"], where)
+        region = spellings.setdefault(name_key(row["region"]), row["region"])
+        if region not in regions:
+            regions.append(region)
+        if not _is_undefined(row.get(ORDER_COLUMN, "")):
+            place = parse_number(row[ORDER_COLUMN], where)
+            if places.setdefault(region, place) != place:
+                raise ValueError(f"{where}: {region!r} had the {ORDER_COLUMN} {places[region]:g}.")
+        study = "" if _is_undefined(row.get("study", "")) else name_key(row["study"])
         for name, measure in columns.items():
-            if row[name].lower() not in _UNDEFINED:
+            if not _is_undefined(row[name]):
                 text = row[name].lower().removesuffix("hz").strip()
                 hertz = parse_number(text, where, beside_commas=has_commas)
                 if hertz <= 0:
                     raise ValueError(f"{where}: {name} is {hertz:g}. Leave undefined values empty.")
-                samples.setdefault((region, measure, row.get("study", "").lower()), []).append(
-                    hertz
-                )
-        regions[region] = None
+                samples.setdefault((region, measure, study), []).append(hertz)
+    if not samples:
+        raise ValueError(f"{path} has no values under {', '.join(columns)}.")
     distributions = []
     for (region, measure, study), values in samples.items():
         curve, rule = MEASURES[measure]
@@ -111,9 +122,32 @@ def _read_neurons(path: Path, criterion: str) -> Reference:
         knots = tuple(np.repeat(sorted(values), 2).tolist()), tuple(steps.tolist())
         rule = rule if rule == "peak" else criterion
         distributions.append(Distribution(region, measure, curve, rule, 1, *knots, (study,)))
-    order = sorted(regions, key=REGIONS.index) if set(regions) <= set(REGIONS) else regions
+    order = order_regions(regions, places, path)
     measures = tuple(measure for measure in MEASURES if measure in columns.values())
-    return Reference(path.name, _weighted(distributions), tuple(order), measures)
+    return Reference(path.name, _weighted(distributions), order, measures)
+
+
+def _measure_columns(row: Row) -> dict[str, str]:
+    """Map column names such as "tbmf (hz)" to their measures."""
+    return {name: match[1] for name in row if (match := _MEASURE_COLUMN.fullmatch(name))}
+
+
+def _describes_a_neuron(row: Row) -> bool:
+    has_a_value = any(row[name][:1].isdigit() for name in _measure_columns(row))
+    return has_a_value or row["region"].upper() in REGIONS
+
+
+def _is_undefined(text: str) -> bool:
+    return is_missing(text) or text.lower() in _UNDEFINED
+
+
+def _check_region(name: str, where: str) -> None:
+    if _is_undefined(name):
+        raise ValueError(f"{where}: the region is {f'missing ({name!r})' if name else 'empty'}.")
+    if name.lower() in _SUMMARIES:
+        raise ValueError(f"{where}: {name!r} is not a region. Delete summary rows.")
+    if name.startswith("#"):
+        raise ValueError(f"{where}: {name!r} is not a region. Delete the row, or its #.")
 
 
 def _weighted(distributions: list[Distribution]) -> tuple[Distribution, ...]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skneuro._validation._tables import parse_number, read_lines, split_cells
+from skneuro._validation._cells import parse_number
+from skneuro._validation._tables import read_lines, split_cells
 
 LABEL_SUFFIXES = (".phn", ".lab", ".textgrid")
 _END_TOLERANCE = 0.01  # s; aligners work in steps of 10 ms

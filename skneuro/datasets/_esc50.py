@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from skneuro._validation import check_choice
-from skneuro._validation._tables import parse_number, read_table
+from skneuro._validation._cells import name_key, parse_whole_number
+from skneuro._validation._tables import Row, read_table
 from skneuro.datasets._audio_files import read_sounds
+from skneuro.datasets._label_tables import require_values
 from skneuro.datasets._sounds import Sounds
 
 URL = "https://github.com/karolpiczak/ESC-50/archive/master.zip"
@@ -19,6 +21,7 @@ _PAPER_CLASSES = {
     "sea_waves", "crackling_fire", "crickets", "chirping_birds", "water_drops", "wind",
     "thunderstorm",
 }  # fmt: skip
+_COLUMNS = ["filename", "fold", "category", "esc10", "src_file"]
 _SUBSETS = ("paper", "esc10", "all")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -52,16 +55,17 @@ def load_esc50(
     if not table.is_file():
         raise FileNotFoundError(f"{table} is missing. Pass the folder that holds audio and meta.")
     rows = []
-    for number, row in read_table(table, ["filename", "fold", "category", "esc10", "src_file"]):
+    for number, row in _read_clips(table):
         where, file = f"{table}, line {number}", root / "audio" / row["filename"]
+        require_values(row, _COLUMNS, where)
         if row["esc10"].lower() not in _FLAGS:
             raise ValueError(f"{where}: esc10 must be True or False; got {row['esc10']!r}.")
-        category = row["category"].lower()
+        category = name_key(row["category"]).replace(" ", "_")
         member = {"paper": category in _PAPER_CLASSES, "esc10": _FLAGS[row["esc10"].lower()]}
         if member.get(classes, True):
             if not file.is_file():
                 raise FileNotFoundError(f"{where}: {file} is missing.")
-            rows.append((file, category, row["src_file"], int(parse_number(row["fold"], where))))
+            rows.append((file, category, row["src_file"], parse_whole_number(row["fold"], where)))
     if not rows:
         raise ValueError(f"{table} lists no sound of the classes {classes!r}.")
     paths, target, groups, folds = zip(*rows, strict=True)
@@ -120,3 +124,7 @@ def fetch_esc50(
                 raise ValueError(f"{url} is not ESC-50: it has no meta/esc50.csv.")
             tables[0].parents[1].rename(folder)
     return load_esc50(folder, classes, **options)
+
+
+def _read_clips(table: Path) -> list[tuple[int, Row]]:
+    return read_table(table, _COLUMNS, holds_data=lambda row: row["esc10"].lower() in _FLAGS)

@@ -2,16 +2,16 @@
 
 import os
 import re
-import unicodedata
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skneuro._validation._tables import parse_number, read_table
+from skneuro._validation._cells import name_key
 from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_files
+from skneuro.datasets._label_tables import read_label_table
 from skneuro.datasets._sounds import Sounds
 
 _ESC_NAME = re.compile(r"(?P<fold>\d{1,2})-(?P<recording>\d+)-[a-z]+(-\d+)?", re.IGNORECASE)
@@ -37,7 +37,8 @@ def load_sounds(
     labels : path-like or None, default=None
         A CSV table to use in place of class folders. It has the columns "filename" and "label", and
         optionally "group" and "fold". A file name is relative to `path`, or unique under it; its
-        letter case and extension may be left open. Only the listed sounds are loaded.
+        letter case and extension may be left open. Only the listed sounds are loaded. Group names
+        that differ only in letter case are one group.
     sfreq : float or None, default=None
         Resample to this rate in Hz, which removes everything above ``sfreq / 2``. None keeps the
         files' own rate, which they must then share.
@@ -69,7 +70,10 @@ def load_sounds(
             f"folds is None, because the name of {paths[names.index(None)]} carries no fold.",
             stacklevel=2,
         )
-    recordings = list(map(_recording, relative) if groups is None else map(groups, paths))
+    if groups is None:
+        recordings = _with_one_spelling(map(_recording, relative))
+    else:
+        recordings = [groups(file) for file in paths]
     data, rate = read_sounds(paths, sfreq, n_jobs)
     return Sounds(
         data=data,
@@ -89,45 +93,29 @@ def _load_listed(
     group_of: Callable[[Path], Any] | None,
     n_jobs: int | None,
 ) -> Sounds:
-    def key(name: str) -> str:
-        return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").casefold()
-
-    index: dict[str, set[Path]] = {}
-    for file in paths:
-        relative = file.relative_to(root)
-        for name in (
-            relative.as_posix(),
-            relative.with_suffix("").as_posix(),
-            file.name,
-            file.stem,
-        ):
-            index.setdefault(key(name), set()).add(file)
-    listed: dict[Path, tuple[str, str, int]] = {}
-    spellings: dict[str, str] = {}
-    for number, row in read_table(table, ["filename", "label"]):
-        where, found = f"{table}, line {number}", index.get(key(row["filename"]), set())
-        if root / row["filename"] in found:
-            found = {root / row["filename"]}
-        if len(found) != 1 or found & listed.keys():
-            problem = (
-                "is listed twice" if len(found) == 1 else f"matches {len(found)} sounds in {root}"
-            )
-            raise ValueError(f"{where}: {row['filename']!r} {problem}.")
-        if empty := [name for name in ("label", "group", "fold") if row.get(name) == ""]:
-            raise ValueError(f"{where}: the {empty[0]} is empty.")
-        if spellings.setdefault(key(row["label"]), row["label"]) != row["label"]:
-            raise ValueError(
-                f"{where}: {row['label']!r} and {spellings[key(row['label'])]!r} differ only in "
-                "case. Spell one class one way, or give two classes different names."
-            )
-        (file,) = found
-        group = group_of(file) if group_of else row.get("group", _recording(file.relative_to(root)))
-        listed[file] = row["label"], group, int(parse_number(row.get("fold", "0"), where))
-    data, rate = read_sounds(list(listed), sfreq, n_jobs)
-    target, groups, folds = map(np.array, zip(*listed.values(), strict=True))
+    listed = read_label_table(table, root, paths)
+    files = [sound.file for sound in listed]
+    if group_of is None:
+        groups = _with_one_spelling(
+            sound.group or _recording(sound.file.relative_to(root)) for sound in listed
+        )
+    else:
+        groups = [group_of(file) for file in files]
+    data, rate = read_sounds(files, sfreq, n_jobs)
     return Sounds(
-        data, target, rate, groups, folds if "fold" in row else None, np.array(list(listed), str)
+        data=data,
+        target=np.array([sound.label for sound in listed]),
+        sfreq=rate,
+        groups=np.array(groups),
+        folds=None if listed[0].fold is None else np.array([sound.fold for sound in listed]),
+        filenames=np.array(files, str),
     )
+
+
+def _with_one_spelling(groups: Iterable[str]) -> list[str]:
+    """Spell each group as it first appears. As two groups, "Rex" and "rex" would leak."""
+    first_spellings: dict[str, str] = {}
+    return [first_spellings.setdefault(name_key(group), group) for group in groups]
 
 
 def _recording(relative: Path) -> str:

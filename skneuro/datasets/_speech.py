@@ -10,7 +10,8 @@ import pandas as pd
 import soundfile
 
 from skneuro._validation import check_choice
-from skneuro.datasets._alignments import LABEL_SUFFIXES, frame_labels, read_segments
+from skneuro._validation._cells import is_missing
+from skneuro.datasets._alignments import LABEL_SUFFIXES, Segment, frame_labels, read_segments
 from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_files
 from skneuro.datasets._sounds import Sounds
 
@@ -164,7 +165,7 @@ def _load(
     for (sound, labels), samples in zip(pairs.items(), data, strict=True):
         file_rate = rate if sfreq is None else soundfile.info(sound).samplerate
         segments = read_segments(labels, len(samples) / rate, file_rate, tier)
-        alignments.append([s._replace(label=mapping.get(s.label, s.label)) for s in segments])
+        alignments.append([_renamed(segment, mapping) for segment in segments])
     names = {segment.label for segments in alignments for segment in segments} - {None}
     classes = pd.CategoricalDtype(sorted(names))
     return Sounds(
@@ -176,3 +177,15 @@ def _load(
         groups=np.array(groups),
         filenames=np.array([str(sound) for sound in pairs]),
     )
+
+
+def _renamed(segment: Segment, mapping: Mapping[str, Any]) -> Segment:
+    label = segment.label
+    if label in mapping:
+        return segment._replace(label=mapping[label])
+    if is_missing(label) and not (label.isalpha() and label.islower()):  # "nan" is a syllable
+        raise ValueError(
+            f"{segment.where}: the label {label!r} marks a missing value. Delete it, or pass "
+            f"mapping={ {label: None} } to skip it, or mapping={ {label: label} } if it is a class."
+        )
+    return segment

@@ -1,0 +1,83 @@
+"""Read a table that gives sound files their labels, groups and folds."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from skneuro._validation._cells import is_missing, name_key, parse_whole_number
+from skneuro._validation._tables import Row, read_table
+from skneuro.datasets._audio_files import AUDIO_SUFFIXES
+
+
+class ListedSound(NamedTuple):
+    """One row. The group and the fold are None if the table has no such column."""
+
+    file: Path
+    label: str
+    group: str | None
+    fold: int | None
+
+
+def read_label_table(table: Path, root: Path, files: list[Path]) -> list[ListedSound]:
+    """Match each row of `table` to one of the `files` under `root`."""
+    files_by_name = _index(root, files)
+
+    def names_a_sound(row: Row) -> bool:
+        name = _file_key(row["filename"])
+        return name in files_by_name or Path(name).suffix in AUDIO_SUFFIXES
+
+    rows = read_table(table, ["filename", "label"], ["group", "fold"], holds_data=names_a_sound)
+    listed: dict[Path, ListedSound] = {}
+    spellings: dict[str, str] = {}
+    for number, row in rows:
+        where = f"{table}, line {number}"
+        file = _find_file(row["filename"], root, files_by_name, where)
+        if file in listed:
+            raise ValueError(f"{where}: {row['filename']!r} is listed twice.")
+        require_values(row, ["label", "group", "fold"], where)
+        label = " ".join(row["label"].split())
+        first_spelling = spellings.setdefault(name_key(label), label)
+        if label != first_spelling:
+            raise ValueError(
+                f"{where}: {label!r} and {first_spelling!r} differ only in case. Spell one class "
+                "one way, or give two classes different names."
+            )
+        fold = parse_whole_number(row["fold"], where) if "fold" in row else None
+        listed[file] = ListedSound(file, label, row.get("group"), fold)
+    return list(listed.values())
+
+
+def require_values(row: Row, columns: list[str], where: str) -> None:
+    """Refuse a row that has no value in one of `columns`, as far as the table has them."""
+    for column in columns:
+        if row.get(column) == "":
+            raise ValueError(f"{where}: the {column} is empty.")
+        if column in row and is_missing(row[column]):
+            raise ValueError(
+                f"{where}: the {column} is {row[column]!r}, which marks a missing value. Fill it "
+                "in or delete the row. If it is a real name, spell it another way."
+            )
+
+
+def _index(root: Path, files: list[Path]) -> dict[str, set[Path]]:
+    """Map each name that a table may use, with or without folders and suffix, to its files."""
+    files_by_name: dict[str, set[Path]] = {}
+    for file in files:
+        relative = file.relative_to(root)
+        names = [relative.as_posix(), relative.with_suffix("").as_posix(), file.name, file.stem]
+        for name in names:
+            files_by_name.setdefault(_file_key(name), set()).add(file)
+    return files_by_name
+
+
+def _find_file(name: str, root: Path, files_by_name: dict[str, set[Path]], where: str) -> Path:
+    found = files_by_name.get(_file_key(name), set())
+    if root / name in found:
+        return root / name
+    if len(found) != 1:
+        advice = " If the line is meant as a comment, delete it." if name.startswith("#") else ""
+        raise ValueError(f"{where}: {name!r} matches {len(found)} sounds in {root}.{advice}")
+    return next(iter(found))
+
+
+def _file_key(name: str) -> str:
+    return name_key(name).replace("\\", "/").removeprefix("./")

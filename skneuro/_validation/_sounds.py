@@ -1,5 +1,6 @@
 """Turn any container of waveforms into a list of finite, mono, float32 arrays."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,14 +10,19 @@ Sound: TypeAlias = NDArray[np.float32]
 
 # (zero, full scale) of integer PCM, as `scipy.io.wavfile` and soundfile return it.
 _PCM = {"uint8": (128, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
+# A sound file has up to this many channels. Above this rate in Hz, no sound has so few samples.
+_MAX_CHANNELS, _AUDIO_SFREQ = 16, 1000
 
 
-def check_sounds(X: Any) -> list[Sound]:
+def check_sounds(X: Any, sfreq: float = math.nan) -> list[Sound]:
     """Validate a batch of sounds, without copying those that are float32 already.
 
     Parameters
     ----------
     X : array of shape (n_sounds, n_times) or (n_sounds, 1, n_times), or list of 1-D arrays
+    sfreq : float, default=NaN
+        The sounds' rate in Hz, if it is known. It tells one sound of shape (n_times, n_channels),
+        as audio libraries return it, from a batch.
 
     Returns
     -------
@@ -34,6 +40,11 @@ def check_sounds(X: Any) -> list[Sound]:
     if np.isscalar(X[0]) and not isinstance(X[0], str):
         raise ValueError(
             f"{expected}; got {len(X)} bare samples. Reshape your data: pass one sound as [sound]."
+        )
+    if sfreq > _AUDIO_SFREQ and _is_time_by_channel(X):
+        raise ValueError(
+            f"X has shape ({len(X)}, {len(X[0])}), which would be {len(X)} sounds of {len(X[0])} "
+            "sample(s) each. If it is one sound with a column per channel, pass [X.mean(axis=1)]."
         )
     given = list(X)
     checked: dict[int, Sound] = {}  # a list may refer to one array hundreds of times
@@ -68,3 +79,11 @@ def check_sound(sound: Any, name: str) -> Sound:
             f"{name} has NaN or infinity at sample {finite.argmin()}. Repair or remove that sound."
         )
     return mono
+
+
+def _is_time_by_channel(X: Any) -> bool:
+    if isinstance(X, np.ndarray):
+        shape = X.shape
+    else:  # a list of arrays is a batch, however short they are
+        shape = (len(X), *np.shape(X[0])) if isinstance(X[0], list | tuple) else ()
+    return len(shape) == 2 and 0 < shape[1] <= _MAX_CHANNELS < shape[0]

@@ -28,9 +28,10 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the parameters and the sounds, and set ``frequencies_``."""
+        frequencies = self._design()[0]
         if X is not None:
-            check_sounds(X)
-        self.frequencies_ = self._design()[0]
+            check_sounds(X, self.sfreq)
+        self.frequencies_ = frequencies
         return self
 
     def transform(self, X: Any) -> Any:
@@ -45,7 +46,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         features : float32 array of shape (n_sounds, n_frequencies[, n_steps])
             A list of arrays if the sounds give different numbers of steps.
         """
-        encode, sounds = self._design()[1], check_sounds(X)
+        encode, sounds = self._design()[1], check_sounds(X, self.sfreq)
         distinct = list({id(sound): sound for sound in sounds}.values())
         per_task = max(1, _SAMPLES_PER_TASK // max(map(len, distinct)))
         tasks = (distinct[start : start + per_task] for start in range(0, len(distinct), per_task))

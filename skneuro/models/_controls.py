@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._validation import RandomState, Sound, check_sounds
+from skneuro._validation import RandomState, Sound, check_positive, check_sounds
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._labelled_sounds import SILENCE_DB, LabelledSounds, check_labels, label_runs
 
@@ -52,7 +52,7 @@ class Control(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     "Give it a model with early_stopping=False and max_steps=original.n_steps_."
                 )
             model.set_params(max_steps=self.model.n_steps_)
-        sounds = check_sounds(X)
+        sounds = check_sounds(X, check_positive("sfreq", model.sfreq))
         seed = model.random_state if self.random_state is None else self.random_state
         self.model_ = self._train(
             model, sounds, check_labels(y, sounds), np.random.default_rng(seed)

@@ -247,7 +247,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         n_steps = self._optimization().max_steps
         check_count("steps_per_epoch", self.steps_per_epoch)
         sfreq = self.sfreq_ if resume else check_positive("sfreq", self.sfreq)
-        sounds = self._check_input(X) if resume else check_sounds(X)
+        sounds = self._check_input(X) if resume else check_sounds(X, sfreq)
         known = () if classes is None else np.unique(classes)
         data = LabelledSounds.build(sounds, y, sfreq, self.silence_db, known)
         _check_classes(data, known)

@@ -126,7 +126,7 @@ class FramePredictionMixin:
 
     def _check_input(self, X: Any) -> list[Sound]:
         self.check_is_fitted()
-        return check_level(check_sounds(X), self.rms_)
+        return check_level(check_sounds(X, self.sfreq_), self.rms_)
 
     def _stream(self) -> DilatedStream:
         return DilatedStream(self.module_, resolve_device(self.device))

@@ -68,7 +68,7 @@ class Subject:
 
     def prepare(self, X: Any) -> Any:
         """Validate users' input. Each item of the result can be played."""
-        return check_sounds(X)
+        return check_sounds(X, self.sfreq)
 
     @property
     def layers(self) -> NDArray[Any]:

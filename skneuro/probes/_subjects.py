@@ -113,7 +113,7 @@ class _DilatedSubject(Subject):
         return (map if self.front_end else self.stream.map)(function, trials)
 
     def prepare(self, X: Any) -> Any:
-        return check_level(check_sounds(X), self.rms)
+        return check_level(check_sounds(X, self.sfreq), self.rms)
 
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
@@ -157,7 +157,7 @@ class RecurrentSubject(Subject):
 
     def prepare(self, X: Any) -> Any:
         """Validate sounds, or features if there is no encoder."""
-        return self.net._check_input(X) if math.isnan(self.sfreq) else check_sounds(X)
+        return self.net._check_input(X) if math.isnan(self.sfreq) else check_sounds(X, self.sfreq)
 
     def encode(self, sounds: Iterable[Any]) -> Any:
         """Give the network's input."""

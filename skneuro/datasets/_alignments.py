@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skneuro._validation._cells import parse_number
+from skneuro._validation._cells import clean_text, parse_number
 from skneuro._validation._tables import read_lines, split_cells
+from skneuro.datasets._textgrids import read_interval_tiers
 
 LABEL_SUFFIXES = (".phn", ".lab", ".textgrid")
 _END_TOLERANCE = 0.01  # s; aligners work in steps of 10 ms
@@ -91,21 +92,19 @@ def _read_columns(path: Path, duration: float, file_sfreq: float) -> list[Segmen
 
 
 def _read_textgrid(path: Path, tier: str | None) -> list[Segment]:
-    from praatio import textgrid
-    from praatio.utilities.errors import PraatioException
-
-    try:
-        grid = textgrid.openTextgrid(
-            str(path), includeEmptyIntervals=False, reportingMode="silence"
-        )
-    except (PraatioException, ValueError, IndexError, KeyError, AttributeError) as error:
-        raise ValueError(f"{path} is not a valid TextGrid: {error}") from error
-    tiers = {one.name: one for one in grid.tiers if isinstance(one, textgrid.IntervalTier)}
+    tiers = read_interval_tiers(path)
     wanted = ("phones", "phone") if tier is None else (tier.lower(),)
-    names = [name for name in tiers if name.lower() in wanted or (tier is None and len(tiers) == 1)]
-    if len(names) != 1:
-        raise ValueError(f"{path} has the interval tiers {list(tiers)}. Choose one with tier=.")
+    chosen = [one for one in tiers if one.name.lower() in wanted]
+    if tier is None and len(tiers) == 1:
+        chosen = tiers
+    if len(chosen) != 1:
+        remedy = "Rename all but one of the same name." if chosen else "Choose one with tier=."
+        raise ValueError(f"{path} has the interval tiers {[one.name for one in tiers]}. {remedy}")
+    name, intervals = chosen[0]
+    labelled = [
+        (start, stop, label) for start, stop, text in intervals if (label := clean_text(text))
+    ]
     return [
-        Segment(start, stop, label, f"{path}, labelled interval {number} of {names[0]!r}")
-        for number, (start, stop, label) in enumerate(tiers[names[0]].entries, start=1)
+        Segment(start, stop, label, f"{path}, labelled interval {number} of {name!r}")
+        for number, (start, stop, label) in enumerate(labelled, start=1)
     ]

@@ -1,27 +1,41 @@
 """Read audio files as mono float at one rate."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import soundfile
 import soxr
 from joblib import Parallel, delayed
+from numpy.typing import NDArray
 
 from skneuro._validation import Sound, check_memory, check_positive, check_sound
+from skneuro.datasets._audio_headers import announced_samples, with_size_filled_in
 
 AUDIO_SUFFIXES = {
-    ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".sph",
+    ".wav", ".wave", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff",
+    ".aifc", ".sph",
 }  # fmt: skip
 _UNREADABLE_AUDIO = {".m4a", ".aac", ".wma", ".amr"}
-# libsndfile reads what is left of a cut file without complaint, and only logs one of these.
-_CUT_CHUNK = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+# libsndfile reads what is left of a cut Ogg file without complaint, and only logs one of these.
 _CUT_OGG = re.compile(
     r"lacks an end-of-stream bit|Junk after the last page|File ended unexpectedly"
 )
-_UNKNOWN_SIZE = (
-    0x7FFF_0000  # programs that write to a pipe put a size of this or more in the header
-)
+_UNKNOWN_LENGTH = 2**62  # libsndfile gives a stream of unknown length more frames than this
+_BLOCK_FRAMES = 2**16
+MAX_SFREQ = 768_000  # Hz; the highest of the standard audio rates
+
+
+class _Stream(soundfile.SoundFile):
+    """A file that is read once from start to end.
+
+    soundfile otherwise seeks after each read, which fails at the end of a FLAC of unknown length.
+    """
+
+    def seekable(self) -> bool:
+        return False
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
@@ -40,8 +54,11 @@ def read_sounds(
     paths: Sequence[Path], sfreq: float | None, n_jobs: int | None
 ) -> tuple[list[Sound], float]:
     """Read files at `sfreq`, or at their own common rate if it is None."""
-    if sfreq is not None:
-        check_positive("sfreq", sfreq)
+    if sfreq is not None and check_positive("sfreq", sfreq) > MAX_SFREQ:
+        raise ValueError(
+            f"sfreq must be at most {MAX_SFREQ:,} Hz; got {sfreq:,.0f}. Leave it out to keep the "
+            "files' own rate, however high."
+        )
     n_samples = sum(_planned_length(path, sfreq) for path in paths)
     check_memory(4 * n_samples, "Loading these sounds", "Lower sfreq, or load fewer.")
     results = Parallel(n_jobs=n_jobs, prefer="threads")(
@@ -59,21 +76,14 @@ def read_sounds(
 def _planned_length(path: Path, sfreq: float | None) -> float:
     try:
         with soundfile.SoundFile(path) as file:
-            known = file.frames < 2**62  # a cut Ogg file has no length
+            known = file.frames < _UNKNOWN_LENGTH
             return known * file.frames * (sfreq or file.samplerate) / file.samplerate
     except soundfile.LibsndfileError:
         return 0  # reading it gives the error
 
 
 def _read_sound(path: Path, sfreq: float | None) -> tuple[Sound, float]:
-    damaged = f"{path} is damaged or cut short. Replace or remove it."
-    try:
-        with soundfile.SoundFile(path) as file:
-            samples, rate = file.read(dtype="float32", always_2d=True), file.samplerate
-            if _is_cut(file, len(samples)):
-                raise ValueError(damaged)
-    except soundfile.LibsndfileError as error:
-        raise ValueError(f"{damaged} ({error.error_string})") from error
+    samples, rate = _decode(path)
     sound = check_sound(samples if samples.shape[1] == 1 else samples.mean(axis=1), str(path))
     if samples.any() and not sound.any():
         raise ValueError(f"The channels of {path} cancel when averaged. Save one of them alone.")
@@ -82,10 +92,50 @@ def _read_sound(path: Path, sfreq: float | None) -> tuple[Sound, float]:
     return check_sound(soxr.resample(sound, rate, sfreq), str(path)), sfreq
 
 
-def _is_cut(file: soundfile.SoundFile, n_read: int) -> bool:
-    chunk = _CUT_CHUNK.search(file.extra_info)
-    if chunk and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_SIZE:
-        return True
+def _decode(path: Path) -> tuple[NDArray[np.float32], int]:
+    """Read a whole file: samples of shape (n_times, n_channels), and their rate in Hz."""
+    source = _checked_source(path)
+    try:
+        with _Stream(source) as file:
+            samples = _read_to_end(file)
+            if _lacks_its_end(file, len(samples)):
+                raise ValueError(f"{path} is damaged or cut short. Replace or remove it.")
+            return samples, file.samplerate
+    except soundfile.LibsndfileError as error:
+        raise ValueError(
+            f"{path} is damaged, cut short, or in an encoding that cannot be read. Replace it, or "
+            f"convert it to plain WAV. ({error.error_string})"
+        ) from error
+
+
+def _checked_source(path: Path) -> Path | io.BytesIO:
+    """Compare a file with its header. One whose header was never finished is mended in memory."""
+    with path.open("rb") as file:
+        block = announced_samples(file)
+        if block is None or block.size is None:
+            return path
+        n_present = max(0, path.stat().st_size - block.start)
+        if n_present < block.size - 1:  # some writers count a padding byte that they leave out
+            raise ValueError(
+                f"{path} is cut short: it holds {n_present:,} of the {block.size:,} bytes of sound "
+                "that its header announces. Replace or remove it."
+            )
+        mended = with_size_filled_in(file, block) if block.size == 0 else None
+        return path if mended is None else io.BytesIO(mended)
+
+
+def _read_to_end(file: _Stream) -> NDArray[np.float32]:
+    if file.frames < _UNKNOWN_LENGTH:
+        return file.read(file.frames, dtype="float32", always_2d=True)
+    blocks: list[NDArray[np.float32]] = []
+    while not blocks or len(blocks[-1]):
+        blocks.append(file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True))
+    return np.concatenate(blocks)
+
+
+def _lacks_its_end(file: _Stream, n_read: int) -> bool:
+    if file.frames >= _UNKNOWN_LENGTH:
+        return file.format == "OGG"  # its length is on its last page; a FLAC may omit its own
     # Without a length tag, an MP3's length is only an estimate from its bit rate.
     slack = 0.05 * file.frames if file.format == "MP3" else 0
     return n_read < file.frames - slack or bool(_CUT_OGG.search(file.extra_info))

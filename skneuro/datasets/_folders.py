@@ -40,8 +40,8 @@ def load_sounds(
         letter case and extension may be left open. Only the listed sounds are loaded. Group names
         that differ only in letter case are one group.
     sfreq : float or None, default=None
-        Resample to this rate in Hz, which removes everything above ``sfreq / 2``. None keeps the
-        files' own rate, which they must then share.
+        Resample to this rate in Hz, which removes everything above ``sfreq / 2``. It may be up to
+        768,000. None keeps the files' own rate, which they must then share.
     groups : callable or None, default=None
         Maps a file's `Path` to its recording, speaker or animal, in place of a table's "group"
         column. With neither, files named ``<fold>-<recording>-<take>`` as in ESC-50, or

@@ -158,7 +158,7 @@ class CascadeStudy:
             methods,
             settings["random_state"],
             self.tables(),
-            self.figures(),
+            self.figures,
         )
 
     def folder(self, out: str | os.PathLike[str]) -> Path:

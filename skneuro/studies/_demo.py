@@ -1,7 +1,9 @@
 """A tour of both main jobs that needs no data."""
 
 import os
-from itertools import chain
+from collections.abc import Iterator
+
+from matplotlib.figure import Figure
 
 from skneuro.datasets import make_oddball
 from skneuro.datasets._oddball import CONTRASTS
@@ -29,11 +31,17 @@ def demo(out: str | os.PathLike[str] = "skneuro-demo", *, overwrite: bool = Fals
     contrasts = {name: CONTRASTS[name] for name in ("fSD", "iSD2")}
     simulated = make_oddball(8, random_state=0)
     study = oddball(simulated, contrasts=contrasts, scale="demo", random_state=0).results()
+
+    def figures() -> Iterator[tuple[str, Figure]]:
+        yield from network.figures()
+        for name, figure in study.figures():
+            yield f"oddball_{name}", figure
+
     return Results(
         "skneuro demo",
         network.summary + study.summary,
         network.methods + study.methods,
         0,
         {**network.tables, **{f"oddball_{name}": table for name, table in study.tables.items()}},
-        chain(network.figures, ((f"oddball_{name}", figure) for name, figure in study.figures)),
+        figures,
     ).save(out)

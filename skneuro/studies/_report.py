@@ -4,7 +4,7 @@ import html
 import os
 import platform
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +35,8 @@ class Results:
         Paragraphs made from the settings that were used.
     seed : the random seed
     tables : mapping of file name to DataFrame
-    figures : iterable of (file name, Figure)
+    figures : callable
+        Takes no arguments, and yields (file name, Figure). Each `save` calls it afresh.
     models : mapping of file name to fitted model
     """
 
@@ -44,7 +45,7 @@ class Results:
     methods: list[str]
     seed: Any
     tables: Mapping[str, pd.DataFrame]
-    figures: Iterable[tuple[str, Figure]]
+    figures: Callable[[], Iterable[tuple[str, Figure]]]
     models: Mapping[str, Any] = field(default_factory=dict)
 
     def save(self, folder: str | os.PathLike[str]) -> str:
@@ -56,7 +57,7 @@ class Results:
             save_tables(self.tables, draft)
             for file, model in self.models.items():
                 skneuro.models.save_model(model, draft / file)
-            self._write_page(draft, save_figures(self.figures, draft))
+            self._write_page(draft, save_figures(self.figures(), draft))
             written = sorted(file.name for file in draft.iterdir())
             manifest = path / _MANIFEST
             earlier = manifest.read_text(encoding="utf-8").split("\n") if manifest.exists() else []

@@ -85,7 +85,7 @@ class ResponseStudy:
         methods = [_methods.recurrent(self.selection)]
         return Results(
             "A model of evoked responses", summary, methods, self.settings["random_state"],
-            self.tables(), self.figures(), {"model.safetensors": self.selection.best},
+            self.tables(), self.figures, {"model.safetensors": self.selection.best},
         )  # fmt: skip
 
     def display(self) -> tuple[int, float, str]:

@@ -84,9 +84,13 @@ def train_from_files(
     history = pd.DataFrame(
         net.history[:, ["step", "train_loss"]] if net.history else [], columns=["step", "loss"]
     )
-    curve = viz.plot_time_course(
-        history["step"], history["loss"], measure="Training loss", time_unit="steps"
-    )
+
+    def figures() -> Iterator[tuple[str, Figure]]:
+        yield "confusion", viz.plot_confusion(confusion)
+        steps, losses = history["step"], history["loss"]
+        curve = viz.plot_time_course(steps, losses, measure="Training loss", time_unit="steps")
+        yield "training", curve
+
     scored = (
         f"{len(test)} held-out sounds"
         if holdout
@@ -102,7 +106,7 @@ def train_from_files(
         [_methods.network(net)],
         seed,
         {"confusion": confusion.reset_index(allow_duplicates=True), "history": history},
-        [("confusion", viz.plot_confusion(confusion)), ("training", curve)],
+        figures,
     ).save(report)
 
 
@@ -166,7 +170,7 @@ def probe_results(
         "frequency_tuning": tones.to_frame(),
     }
     methods = [_methods.network(net), _methods.modulation(tuning, reference)]
-    return Results("Modulation tuning", summary, methods, seed, tables, figures())
+    return Results("Modulation tuning", summary, methods, seed, tables, figures)
 
 
 def am_cascade_from_files(

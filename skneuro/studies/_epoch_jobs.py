@@ -140,7 +140,7 @@ def _decoding_results(
         for name, result in shown.items():
             yield name, result.plot(onsets=[0] * int(first.times[0] < 0 < first.times[-1]))
 
-    return Results("Decoding over time", summary, methods, seed, tables, figures())
+    return Results("Decoding over time", summary, methods, seed, tables, figures)
 
 
 def fit_erp_from_files(

@@ -44,4 +44,4 @@ def demo(out: str | os.PathLike[str] = "skneuro-demo", *, overwrite: bool = Fals
         0,
         {**network.tables, **{f"oddball_{name}": table for name, table in study.tables.items()}},
         figures,
-    ).save(out)
+    ).save(out, overwrite=overwrite)

@@ -8,14 +8,19 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
+from skneuro._writing import naming_failures
+
 
 def save_figures(figures: Iterable[tuple[str, Figure]], folder: Path) -> list[Path]:
     """Write each figure as a PNG, and close it."""
     paths = []
     for name, figure in figures:
         paths.append(folder / f"{name}.png")
-        figure.savefig(paths[-1], dpi=110)
-        plt.close(figure)
+        try:
+            with naming_failures(paths[-1]):
+                figure.savefig(paths[-1], dpi=110)
+        finally:
+            plt.close(figure)
     return paths
 
 
@@ -23,7 +28,9 @@ def save_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
     """Write each table as a CSV that spreadsheets open as it is."""
     for name, table in tables.items():
         safe = table.rename(columns=_as_text).map(_as_text)
-        safe.to_csv(folder / f"{name}.csv", index=False, encoding="utf-8-sig")
+        path = folder / f"{name}.csv"
+        with naming_failures(path):
+            safe.to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def _as_text(value: Any) -> Any:

@@ -3,7 +3,6 @@
 import html
 import os
 import platform
-import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -15,9 +14,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import skneuro
+from skneuro._writing import draft_folder, naming_failures
 from skneuro.studies._output import save_figures, save_tables
+from skneuro.studies._result_folders import REPORT, check_folder, publish
 
-_MANIFEST = ".skneuro-files"
+__all__ = ["Results", "check_folder"]
+
 _MAX_ROWS = 20  # of a table in the report; the CSV has them all
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "mne", "torch", "skorch", "numba")
 
@@ -48,28 +50,42 @@ class Results:
     figures: Callable[[], Iterable[tuple[str, Figure]]]
     models: Mapping[str, Any] = field(default_factory=dict)
 
-    def save(self, folder: str | os.PathLike[str]) -> str:
-        """Write everything, and give the summary. No file appears until all are ready."""
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = True) -> str:
+        """Write the tables, figures, models and report. No file appears until all are ready.
+
+        A file that skneuro did not write is never replaced. If one is in the way, the results go to
+        a new subfolder, with a warning.
+
+        Parameters
+        ----------
+        folder : path-like
+        overwrite : bool, default=True
+            Replace the results that skneuro wrote there before. If False, they too are in the way.
+
+        Returns
+        -------
+        summary : str
+            The summary's lines, and the path of the report.
+        """
         path = Path(folder)
         path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path) as name:
-            draft = Path(name)
-            save_tables(self.tables, draft)
-            for file, model in self.models.items():
-                skneuro.models.save_model(model, draft / file)
-            self._write_page(draft, save_figures(self.figures(), draft))
-            written = sorted(file.name for file in draft.iterdir())
-            manifest = path / _MANIFEST
-            earlier = manifest.read_text(encoding="utf-8").split("\n") if manifest.exists() else []
-            (draft / _MANIFEST).write_text("\n".join(written), encoding="utf-8")
-            # An earlier run's files would pass for this one's. Anyone else's stay.
-            for stale in [
-                file for file in path.iterdir() if file.name in set(earlier) - set(written)
-            ]:
-                stale.unlink()
-            for file in [*written, _MANIFEST]:
-                (draft / file).replace(path / file)
-        return "\n".join([*self.summary, f"Report: {path / 'report.html'}"])
+        with draft_folder(path) as draft:
+            try:
+                self._write_files(draft)
+            except OSError as error:
+                if error.filename and Path(error.filename).parent == draft:
+                    error.filename = str(path / Path(error.filename).name)  # as the user knows it
+                raise
+            destination = publish(draft, path, overwrite)
+        return "\n".join([*self.summary, f"Report: {destination / REPORT}"])
+
+    def _write_files(self, folder: Path) -> None:
+        save_tables(self.tables, folder)
+        for file, model in self.models.items():
+            skneuro.models.save_model(model, folder / file)
+        figures = save_figures(self.figures(), folder)
+        with naming_failures(folder / REPORT):
+            self._write_page(folder, figures)
 
     def _write_page(self, folder: Path, figures: list[Path]) -> None:
         def paragraphs(lines: list[str]) -> str:
@@ -97,20 +113,7 @@ class Results:
                 )
             closing = [f"Seed: {self.seed}. Versions: {', '.join(versions)}."]
             report.add_html(paragraphs(self.methods + closing), "Methods", tags="methods")
-            report.save(folder / "report.html", open_browser=False)
-
-
-def check_folder(folder: str | os.PathLike[str], overwrite: bool) -> Path:
-    """Make sure, before any work, that results can go to `folder` and replace nothing unasked."""
-    path = Path(folder)
-    nearest = next(parent for parent in [path, *path.absolute().parents] if parent.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise NotADirectoryError(f"{nearest} is not a folder that can be written to.")
-    if not overwrite and path.exists() and any(not f.name.startswith(".") for f in path.iterdir()):
-        raise FileExistsError(
-            f"{path} already holds files. Choose another folder, or pass --overwrite."
-        )
-    return path
+            report.save(folder / REPORT, open_browser=False)
 
 
 def _heading(name: str) -> str:

@@ -11,17 +11,20 @@ from matplotlib.figure import Figure
 from skorch.callbacks import Callback
 
 from skneuro import brain, datasets, metrics, models, viz
+from skneuro._writing import reserved
 from skneuro.datasets._alignments import LABEL_SUFFIXES
 from skneuro.datasets._audio_files import visible_files
-from skneuro.models._files import PRETRAINED
+from skneuro.models._files import PRETRAINED, is_model_file
 from skneuro.probes import FrequencyProbe, ModulationProbe
 from skneuro.studies import _methods
 from skneuro.studies._am_cascade import am_cascade, hold_out
 from skneuro.studies._am_cascade_result import example_unit, modulation_figures
-from skneuro.studies._report import Results, check_folder
+from skneuro.studies._report import Results
+from skneuro.studies._result_folders import check_folder, check_writable
 
 PathLike = str | os.PathLike[str]
 _CHECKPOINT_STEPS = 256
+_MODEL_SUFFIX = ".safetensors"
 
 
 def load_any_sounds(
@@ -60,26 +63,56 @@ def train_from_files(
 ) -> str:
     """Train a classifier, save it at `out`, and write a report beside it. Give the summary.
 
-    A checkpoint, which `load_model` reads, is kept beside `out` until training ends. `params` go to
-    `DilatedConvClassifier`; the other arguments are the options of ``skneuro train``.
+    A checkpoint, which `load_model` reads, is kept beside `out` until training ends. Meanwhile
+    another run with the same `out` is refused. `params` go to `DilatedConvClassifier`; the other
+    arguments are the options of ``skneuro train``.
     """
     path = Path(out)
-    checkpoint = path.with_name(f"{path.stem}-checkpoint.safetensors")
-    for file in (path, checkpoint):
-        if file.is_dir() or (file.exists() and not overwrite):
-            raise FileExistsError(f"{file} exists. Choose another model file, or pass --overwrite.")
-    report = check_folder(path.with_name(f"{path.stem}-report"), overwrite)
+    name = path.name.removesuffix(_MODEL_SUFFIX)  # not the stem: "lr0.1" is not "lr0.2"
+    checkpoint = path.parent / f"{name}-checkpoint{_MODEL_SUFFIX}"
+    report = path.parent / f"{name}-report"
+
+    def check_outputs() -> None:
+        _check_model_file(path, overwrite)
+        _check_model_file(checkpoint, overwrite)
+        check_folder(report, overwrite)
+
+    check_outputs()
     sounds = load_any_sounds(folder, labels, sfreq)
     is_test = hold_out(sounds, seed) if holdout else None
     train, test = (sounds, sounds) if is_test is None else (sounds[~is_test], sounds[is_test])
     path.parent.mkdir(parents=True, exist_ok=True)
-    net = models.DilatedConvClassifier(
-        sounds.sfreq, random_state=seed, callbacks=[_Checkpoint(checkpoint)], **params
-    )
-    net.fit(train.data, train.target).set_params(callbacks=None)
-    models.save_model(net, path)
-    checkpoint.unlink(missing_ok=True)
+    with reserved(path.parent / name):
+        check_outputs()  # another run may have ended while the sounds were loading
+        net = models.DilatedConvClassifier(
+            sounds.sfreq, random_state=seed, callbacks=[_Checkpoint(checkpoint)], **params
+        )
+        net.fit(train.data, train.target).set_params(callbacks=None)
+        models.save_model(net, path)
+        checkpoint.unlink(missing_ok=True)
+        results = _training_results(net, path, len(train), test, holdout)
+        return results.save(report, overwrite=overwrite)
 
+
+def _check_model_file(path: Path, overwrite: bool) -> None:
+    if not path.exists():
+        return
+    if not overwrite and path.is_file():
+        raise FileExistsError(f"{path} exists. Choose another model file, or pass --overwrite.")
+    if not (path.is_file() and (path.stat().st_size == 0 or is_model_file(path))):
+        raise FileExistsError(
+            f"{path} exists and is not a skneuro model, so --overwrite does not replace it. Choose "
+            "another model file."
+        )
+
+
+def _training_results(
+    net: models.DilatedConvClassifier,
+    path: Path,
+    n_train: int,
+    test: datasets.Sounds,
+    holdout: bool,
+) -> Results:
     confusion = net.confusion_matrix(test.data, test.target)
     history = pd.DataFrame(
         net.history[:, ["step", "train_loss"]] if net.history else [], columns=["step", "loss"]
@@ -100,14 +133,14 @@ def train_from_files(
     return Results(
         "Sound classifier",
         [
-            f"Trained on {len(train)} sounds; saved as {path}",
+            f"Trained on {n_train} sounds; saved as {path}",
             f"Frame accuracy {accuracy:.1%} on {scored}",
         ],
         [_methods.network(net)],
-        seed,
+        net.random_state,
         {"confusion": confusion.reset_index(allow_duplicates=True), "history": history},
         figures,
-    ).save(report)
+    )
 
 
 def probe_from_file(
@@ -127,7 +160,7 @@ def probe_from_file(
         raise ValueError(
             f"{model} is not a sound classifier. The report of fit-erp covers its units."
         )
-    return probe_results(net, pathway, **options).save(out)
+    return probe_results(net, pathway, **options).save(out, overwrite=overwrite)
 
 
 def probe_results(
@@ -182,6 +215,6 @@ def am_cascade_from_files(
     **options: Any,
 ) -> str:
     """Run ``skneuro study am-cascade``, which resumes in `out`, and give the summary."""
-    check_folder(out, overwrite=True)  # results are named after their settings, so none is replaced
+    check_writable(out)  # results are named after their settings, so none is replaced
     study = am_cascade(load_any_sounds(folder, labels, sfreq), out=out, **options)
     return "\n".join([*study.summary(), f"Report: {study.folder(out) / 'report.html'}"])

@@ -1,7 +1,10 @@
 """TIMIT, aligned speech and ESC-50, on generated files."""
 
+import functools
+import hashlib
 import http.server
 import io
+import shutil
 import tempfile
 import threading
 import zipfile
@@ -16,6 +19,7 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from skneuro import datasets
+from skneuro.datasets import _esc50
 from skneuro.datasets._speech import TIMIT_FOLDING
 
 EXPECTED = ["é"] * 1600 + ["?"] * 800 + ["b"] * 4000 + ["?"] * 1600
@@ -196,3 +200,47 @@ def test_an_interrupted_download_leaves_nothing_and_can_be_retried(
         finally:
             server.shutdown()
     assert len(requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (None, None),
+        ("table", "another SHA-256"),
+        ("missing", "2-8-A-3.wav is missing or damaged"),
+        ("cut", "2-8-A-3.wav is missing or damaged"),
+        ("short", "2-8-A-3.wav is not 5 s"),
+    ],
+)
+def test_a_download_is_kept_only_if_it_is_the_fixed_commits(
+    esc50, tmp_path, monkeypatch, fault, message
+):
+    table, clip = esc50 / "meta" / "esc50.csv", esc50 / "audio" / "2-8-A-3.wav"
+    for file in esc50.glob("audio/*"):
+        soundfile.write(file, np.full(220_500, 0.25), 44_100)
+    monkeypatch.setattr(_esc50, "_TABLE_SHA256", hashlib.sha256(table.read_bytes()).hexdigest())
+    if fault == "table":
+        table.write_text(table.read_text().replace("cow", "hen"))
+    elif fault == "missing":
+        clip.unlink()
+    elif fault == "cut":
+        clip.write_bytes(clip.read_bytes()[:1000])
+    elif fault == "short":
+        write(clip)
+    shutil.make_archive(tmp_path / "a", "zip", tmp_path, esc50.name)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(_esc50, "URL", f"http://127.0.0.1:{server.server_port}/a.zip")
+        options = {"url": _esc50.URL, "data_home": tmp_path / "home"}
+        try:
+            if fault is None:
+                assert datasets.fetch_esc50(**options).target.tolist() == ["dog", "cow"]
+            else:
+                with pytest.raises(ValueError, match=message):
+                    datasets.fetch_esc50(**options)
+                assert not list(options["data_home"].iterdir())
+        finally:
+            server.shutdown()

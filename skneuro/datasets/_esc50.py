@@ -1,7 +1,7 @@
 """ESC-50 (Piczak, 2015): load a copy, or download one."""
 
+import hashlib
 import os
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,16 @@ import numpy as np
 from skneuro._validation import check_choice
 from skneuro._validation._cells import name_key, parse_whole_number
 from skneuro._validation._tables import Row, read_table
+from skneuro._writing import draft_folder
 from skneuro.datasets._audio_files import read_sounds
 from skneuro.datasets._label_tables import require_values
 from skneuro.datasets._sounds import Sounds
 
-URL = "https://github.com/karolpiczak/ESC-50/archive/master.zip"
+_COMMIT = "33c8ce9eb2cf0b1c2f8bcf322eb349b6be34dbb6"
+URL = f"https://github.com/karolpiczak/ESC-50/archive/{_COMMIT}.zip"
+# GitHub builds an archive on request, and its bytes vary. Those of the files inside do not.
+_TABLE_SHA256 = "ca660da60191a97de289983a05821c9382d852a38a2ba8428980816b68cf6246"
+_CLIP_SFREQ, _CLIP_SAMPLES = 44_100, 220_500
 _PAPER_CLASSES = {
     "dog", "rooster", "pig", "cow", "frog", "cat", "hen", "insects", "sheep", "crow", "rain",
     "sea_waves", "crackling_fire", "crickets", "chirping_birds", "water_drops", "wind",
@@ -86,7 +91,9 @@ def fetch_esc50(
 ) -> Sounds:
     """Download ESC-50 once (about 600 MB; CC BY-NC), and load it.
 
-    An interrupted download leaves nothing behind, so calling again starts afresh.
+    The download is of a fixed commit. It is kept only if its table has the known SHA-256, and every
+    clip is there, passes the ZIP's checksum, and has 5 s at 44.1 kHz. An interrupted download
+    leaves nothing behind, so calling again starts afresh.
 
     Parameters
     ----------
@@ -94,8 +101,9 @@ def fetch_esc50(
     data_home : path-like or None, default=None
         None means the user's cache folder.
     url : str, default=the archive on GitHub
+        Another archive may hold other clips, but must hold all that its table lists.
     known_hash : str or None, default=None
-        The archive's SHA-256. Without it, only the ZIP's own checksums are checked.
+        The SHA-256 that the archive as a whole must have.
     verbose : int, default=1
         1 shows a progress bar.
     **options
@@ -112,7 +120,7 @@ def fetch_esc50(
     folder = home / "ESC-50"
     if not folder.exists():
         home.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=home) as draft:
+        with draft_folder(home) as draft:
             try:
                 files = pooch.retrieve(
                     url, known_hash, "ESC-50.zip", draft, pooch.Unzip(), progressbar=bool(verbose)
@@ -122,8 +130,25 @@ def fetch_esc50(
             tables = [Path(file) for file in files if Path(file).match("meta/esc50.csv")]
             if not tables:
                 raise ValueError(f"{url} is not ESC-50: it has no meta/esc50.csv.")
-            tables[0].parents[1].rename(folder)
+            _check_download(tables[0], url)
+            if not folder.exists():  # another run may have been quicker
+                tables[0].parents[1].rename(folder)
     return load_esc50(folder, classes, **options)
+
+
+def _check_download(table: Path, url: str) -> None:
+    """Refuse wrong or incomplete content, which every later call would load from the cache."""
+    is_fixed_commit = url == URL
+    if is_fixed_commit and hashlib.sha256(table.read_bytes()).hexdigest() != _TABLE_SHA256:
+        raise ValueError(f"{url} is not the expected ESC-50: its esc50.csv has another SHA-256.")
+    for _, row in _read_clips(table):
+        name = f"audio/{row['filename']}"
+        try:
+            (clip,), sfreq = read_sounds([table.parents[1] / name], None, n_jobs=1)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"{url} is incomplete: {name} is missing or damaged.") from error
+        if is_fixed_commit and (sfreq, len(clip)) != (_CLIP_SFREQ, _CLIP_SAMPLES):
+            raise ValueError(f"{url} is not the expected ESC-50: {name} is not 5 s at 44.1 kHz.")
 
 
 def _read_clips(table: Path) -> list[tuple[int, Row]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import make_pipeline
 
 from skneuro import models, probes
-from skneuro._validation import RandomState, check_same_times, check_trials, is_epochs
+from skneuro._validation import RandomState, Trials, check_same_times, check_trials, is_epochs
 from skneuro.encoders import STFTCochleagram
 from skneuro.probes._latency_tuning import check_conditions
 from skneuro.stimuli import Stimulus, amplitude_to_db
@@ -159,7 +159,8 @@ def fit_responses(
             STFTCochleagram(standard.sfreq, out_sfreq=first.sfreq),
             models.RecurrentRegressor(**(network or {}), random_state=seeds[0]),
         )
-    data = [conditions[label].waveform for label in labels], responses, labels
+    sounds = [conditions[label].waveform for label in labels]
+    data = sounds, _as_epochs(responses, first), labels
     shared = {"random_state": seeds[1], "n_jobs": n_jobs}
     held_out = {
         "stimulus" if cv == "stimulus" else "trials": models.cross_validate_responses(
@@ -214,6 +215,18 @@ def average_subjects(
     if responses.shape[1] <= 2:  # the paper's two hemispheres; the mean of a whole cap may be 0
         responses = responses.mean(axis=1, keepdims=True)
     return responses, np.repeat(list(conditions), [len(a) for a in averages]), first
+
+
+def _as_epochs(responses: NDArray[Any], first: Trials) -> Any:
+    """Attach the channels and times, which the fitted model keeps for `to_evoked`."""
+    if responses.shape[1] == len(first.info.ch_names):
+        info = first.info.copy()
+        info["subject_info"] = None  # the model is of the group, and its file gets shared
+    else:
+        name = f"mean of {' and '.join(first.info.ch_names)}"
+        info = mne.create_info([name], first.sfreq, first.info.get_channel_types()[0])
+    epochs = mne.EpochsArray(responses, info, proj=False, verbose="error")
+    return epochs.shift_time(first.times[0], relative=False)
 
 
 def select_events(subject: Any, names: Sequence[str], index: int) -> Any:

@@ -1,16 +1,21 @@
 """Run searches, studies and subjects on a Dask cluster. Needs the "dask" extra."""
 
+import os
 import pickle
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
 import cloudpickle
-from joblib import parallel_config
+import psutil
+from joblib import Parallel, parallel_config
 from joblib.parallel import get_active_backend
 
 _LARGE = 50_000  # bytes
+_WATCH_INTERVAL = 0.5  # s
 
 
 @contextmanager
@@ -35,6 +40,33 @@ def sharing_data() -> AbstractContextManager[None]:
     backend = get_active_backend()[0]
     is_plain_dask = type(backend).__name__ == "DaskDistributedBackend"
     return use_dask(backend.client) if is_plain_dask else nullcontext()
+
+
+def parallel(n_jobs: int | None, **options: Any) -> Parallel:
+    """Make a `joblib.Parallel` whose worker processes end if this process is killed.
+
+    On their own, they finish their task, however long, and then wait for another.
+
+    Parameters
+    ----------
+    n_jobs : int or None
+    **options
+        Passed to `joblib.Parallel`.
+    """
+    if "initializer" in getattr(get_active_backend()[0], "backend_kwargs", {}):
+        return Parallel(n_jobs, **options)  # there can be only one, and the user has set it
+    return Parallel(n_jobs, initializer=_end_with, initargs=(os.getpid(),), **options)
+
+
+def _end_with(parent_pid: int) -> None:
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_INTERVAL)
+        os._exit(1)  # workers write no files, so there is nothing to finish
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class _Call:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from skneuro import metrics, viz
 from skneuro._validation import RandomState, check_count, check_trials
+from skneuro.cluster import parallel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +88,7 @@ def cross_validate_responses(
     elif not hasattr(cv, "split"):
         seed = int(np.random.default_rng(random_state).integers(2**32))
         cv = StratifiedKFold(check_count("cv", cv, 2), shuffle=True, random_state=seed)
-    tables = Parallel(n_jobs)(
+    tables = parallel(n_jobs)(
         delayed(_score_fold)(clone(model), X, data, labels, train, test)
         for train, test in cv.split(labels, labels, groups)
     )
@@ -167,7 +168,7 @@ def best_of_seeds(
         2**31, size=check_count("n_seeds", n_seeds)
     )
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-    models = Parallel(n_jobs)(
+    models = parallel(n_jobs)(
         delayed(clone(model).set_params(**dict.fromkeys(names, int(seed))).fit)(X, y)
         for seed in seeds
     )

@@ -126,6 +126,15 @@ def load_pretrained(name: str = "esc10-small", *, device: Any = "auto") -> Dilat
         return load_model(path, device=device)
 
 
+def is_model_file(path: Path) -> bool:
+    """Tell from its header whether `save_model` wrote a file."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            return (file.metadata() or {}).get("format") == "skneuro"
+    except SafetensorError:
+        return False
+
+
 def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Any) -> Any:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("some weights are not finite")

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skneuro._validation import Sound, check_memory
-from skneuro.cluster import sharing_data
+from skneuro.cluster import parallel, sharing_data
 from skneuro.probes._subject import Subject
 from skneuro.probes._subjects import OURS, make_subject, require_sound_input, unwrap
 
@@ -156,7 +156,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             if effective_n_jobs(self.n_jobs) == 1:
                 results = subject.map(lambda trial: trial[0](subject, *trial[1]), trials)
             else:
-                results = Parallel(n_jobs=self.n_jobs, return_as="generator")(
+                results = parallel(self.n_jobs, return_as="generator")(
                     delayed(function)(subject, *arguments) for function, arguments in trials
                 )
             yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)

@@ -21,7 +21,7 @@ from tqdm.auto import tqdm
 import skneuro
 from skneuro import brain, models
 from skneuro._writing import write_atomically
-from skneuro.cluster import sharing_data
+from skneuro.cluster import parallel, sharing_data
 from skneuro.datasets import Sounds
 from skneuro.models._labelled_sounds import label_runs
 from skneuro.probes import FrequencyProbe, FrequencyTuning, ModulationProbe, ModulationTuning
@@ -100,9 +100,7 @@ class Runner:
             if name not in done
         )
         with sharing_data():
-            results = joblib.Parallel(self.n_jobs, batch_size=1, return_as="generator_unordered")(
-                calls
-            )
+            results = parallel(self.n_jobs, batch_size=1, return_as="generator_unordered")(calls)
             for name, network in tqdm(
                 results, "Networks", len(jobs), initial=len(done), disable=not self.verbose
             ):

@@ -6,10 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from skneuro._validation._arguments import check_positive
+
 Sound: TypeAlias = NDArray[np.float32]
 
 # (zero, full scale) of integer PCM, as `scipy.io.wavfile` and soundfile return it.
 _PCM = {"uint8": (128, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
+_MAX_SFREQ = 2_000_000  # Hz; above any recorder, ultrasound included
 # A sound file has up to this many channels. Above this rate in Hz, no sound has so few samples.
 _MAX_CHANNELS, _AUDIO_SFREQ = 16, 1000
 
@@ -79,6 +82,13 @@ def check_sound(sound: Any, name: str) -> Sound:
             f"{name} has NaN or infinity at sample {finite.argmin()}. Repair or remove that sound."
         )
     return mono
+
+
+def check_sfreq(sfreq: Any) -> float:
+    """Require a model's sampling rate, at which probes will make sounds, to be a plausible one."""
+    if check_positive("sfreq", sfreq) > _MAX_SFREQ:
+        raise ValueError(f"sfreq must be at most {_MAX_SFREQ:,} Hz; got {sfreq:,.0f}.")
+    return float(sfreq)
 
 
 def _is_time_by_channel(X: Any) -> bool:

@@ -100,13 +100,15 @@ def cascade_test(
     if min(matrix.shape) < 2:
         raise ValueError("A cascade needs at least 2 layers and 2 regions.")
     tail = (1 - check_number("confidence", confidence, 0, 1)) / 2
-    counts = np.empty((check_count("n_resamples", n_resamples), len(tuning.layers)), dtype=np.int32)
+    check_count("n_resamples", n_resamples, maximum=100_000)
+    check_count("n_permutations", n_permutations, maximum=1_000_000)
+    counts = np.empty((n_resamples, len(tuning.layers)), dtype=np.int32)
     for layer in tuning.layer_order:
         n = np.sum(units := tuning.layers == layer)
         counts[:, units] = rng.multinomial(n, np.full(n, 1 / n), n_resamples)
     resampled = cascade_similarity(similarities(tuning, check_reference(reference), counts).mean(1))
     layers = np.arange(matrix.shape[1])
-    if math.factorial(len(layers)) <= check_count("n_permutations", n_permutations):
+    if math.factorial(len(layers)) <= n_permutations:
         orders = np.array(list(itertools.permutations(layers)))
     else:
         orders = np.vstack([layers, rng.permuted(np.tile(layers, (n_permutations - 1, 1)), axis=1)])

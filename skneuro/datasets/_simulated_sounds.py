@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from skneuro._validation import RandomState, check_count, check_positive
+from skneuro._validation import RandomState, check_count, check_memory, check_positive
+from skneuro._validation._memory import check_sound_length
 from skneuro.datasets._sounds import Sounds
 from skneuro.stimuli import am_tone, noise
 
@@ -36,9 +37,13 @@ def make_sounds(
     sounds : Sounds
         With five `folds` that are balanced over the classes, and each sound in its own group.
     """
-    check_count("n_sounds", n_sounds, minimum=check_count("n_classes", n_classes))
+    check_count(
+        "n_sounds", n_sounds, minimum=check_count("n_classes", n_classes), maximum=1_000_000
+    )
     check_positive("sfreq", sfreq)
     shortest, longest = (check_positive("duration", d) for d in np.broadcast_to(duration, 2))
+    n_times = check_sound_length(longest, sfreq, bytes_per_sample=4)
+    check_memory(4 * n_sounds * n_times, "This set of sounds", "Make fewer, or shorter ones.")
     rng = np.random.default_rng(random_state)
     carriers = np.geomspace(sfreq / 40, sfreq / 4, n_classes)
     rates = np.geomspace(4, 64, n_classes)

@@ -11,9 +11,11 @@ from sklearn.utils import Tags
 from skneuro._kernels import kernel
 from skneuro._threads import workers
 from skneuro._validation import Sound, check_choice, check_positive, check_sounds
+from skneuro._validation._sounds import check_sfreq
 
 Singles = NDArray[np.float32]
 _SAMPLES_PER_TASK = 2**19
+MAX_FILTERS = 10_000
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -79,7 +81,7 @@ class Cochleagram(Encoder):
     floor: float
 
     def _check_output(self) -> None:
-        if check_positive("out_sfreq", self.out_sfreq) > check_positive("sfreq", self.sfreq):
+        if check_positive("out_sfreq", self.out_sfreq) > check_sfreq(self.sfreq):
             raise ValueError(f"out_sfreq={self.out_sfreq:g} is above sfreq={self.sfreq:g}.")
         check_choice("scale", self.scale, ("linear", "log"))
         check_positive("floor", self.floor)

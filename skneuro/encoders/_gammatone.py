@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from skneuro._kernels import kernel
 from skneuro._validation import Sound, check_below_nyquist, check_count, check_positive
-from skneuro.encoders._base import Cochleagram, Singles
+from skneuro.encoders._base import MAX_FILTERS, Cochleagram, Singles
 
 # Glasberg and Moore (1990): the bandwidth at f is (f + _ERB_OFFSET) / _EAR_Q.
 _EAR_Q, _ERB_OFFSET = 9.26449, 24.7 * 9.26449
@@ -69,7 +69,7 @@ class GammatoneCochleagram(Cochleagram):
         check_below_nyquist("fmax", fmax, self.sfreq)
         if check_positive("fmin", self.fmin) > fmax:
             raise ValueError(f"fmin={self.fmin:g} Hz is above fmax={fmax:g} Hz.")
-        n_filters = check_count("n_filters", self.n_filters)
+        n_filters = check_count("n_filters", self.n_filters, maximum=MAX_FILTERS)
         shifted = np.geomspace(self.fmin + _ERB_OFFSET, fmax + _ERB_OFFSET, n_filters)
         frequencies, bandwidths = shifted - _ERB_OFFSET, _WIDTH * shifted / _EAR_Q
         poles = np.exp(2 * np.pi * (1j * frequencies - bandwidths) / self.sfreq)

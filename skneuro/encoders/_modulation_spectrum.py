@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from skneuro._validation import Sound, check_below_nyquist, check_count, check_positive
-from skneuro.encoders._base import Encoder, Singles
+from skneuro.encoders._base import MAX_FILTERS, Encoder, Singles
 
 
 class ModulationSpectrum(Encoder):
@@ -59,7 +59,8 @@ class ModulationSpectrum(Encoder):
         check_below_nyquist("fmax", check_positive("fmax", self.fmax), sfreq)
         if check_positive("fmin", self.fmin) > self.fmax:
             raise ValueError(f"fmin={self.fmin:g} Hz is above fmax={self.fmax:g} Hz.")
-        rates = np.geomspace(self.fmin, self.fmax, check_count("n_rates", self.n_rates))
+        n_rates = check_count("n_rates", self.n_rates, maximum=MAX_FILTERS)
+        rates = np.geomspace(self.fmin, self.fmax, n_rates)
 
         def encode(sound: Sound) -> Singles:
             envelope = np.abs(hilbert(sound))

@@ -11,6 +11,7 @@ from skneuro._validation import Sound, check_number, check_positive
 from skneuro.encoders._base import Cochleagram, Singles, step_means
 
 _CHUNK_VALUES = 2**18
+_MAX_WIDTH = 1_000_000  # samples
 
 
 class STFTCochleagram(Cochleagram):
@@ -71,6 +72,10 @@ class STFTCochleagram(Cochleagram):
         width = round(check_positive("window", self.window) * self.sfreq)
         if width < 2:
             raise ValueError(f"window={self.window:g} s is under 2 samples at {self.sfreq:g} Hz.")
+        if width > _MAX_WIDTH:
+            raise ValueError(
+                f"window={self.window:g} s is {width:,} samples, but the limit is {_MAX_WIDTH:,}."
+            )
         longest = int(self.sfreq / self.out_sfreq)
         if self.hop is None:
             hop = min(width - width // 2, longest)

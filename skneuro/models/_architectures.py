@@ -88,7 +88,7 @@ def sample_architectures(
     check_count("max_kernel", max_kernel, minimum=2)
     rng = np.random.default_rng(random_state)
     architectures = []
-    for _ in range(check_count("n", n)):
+    for _ in range(check_count("n", n, maximum=100_000)):
         cuts = np.sort(rng.choice(receptive_field - 2, n_layers - 1, replace=False)) + 1
         spans = np.diff(cuts, prepend=0, append=receptive_field - 1)
         kernels = rng.integers(2, np.minimum(max_kernel, spans + 1), endpoint=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from skneuro._validation import check_positive
 from skneuro._validation._tables import read_lines
@@ -54,28 +55,48 @@ def read_chainer_model(
             }
     except (OSError, KeyError) as error:
         raise ValueError(f"{path} is damaged, or not a Chainer HDF5 file ({error}).") from error
+    n_classes = arrays["readout.bias"][1].size
+    _check_arrays(arrays, layers, n_units, n_classes, path, text)
     model = DilatedConvClassifier(sfreq, layers, n_units, recipe="paper", device=device)
     model._restore({
         "architecture": layers,
         "n_units": n_units,
         "gain": 1.0,
-        "classes": range(arrays["readout.bias"][1].size),
+        "classes": range(n_classes),
         "classes_dtype": "int64",
         "sfreq": check_positive("sfreq", sfreq),
         "rms": check_positive("rms", rms),
         "delay": receptive_field_of(layers) // 2,
     })  # fmt: skip
-    for name, (key, array) in arrays.items():
+    for name, (_, array) in arrays.items():
         parameter = model.module_.get_parameter(name)
-        expected = (*parameter.shape, 1) if key.endswith("W") else tuple(parameter.shape)
+        parameter.data.copy_(torch.from_numpy(array).reshape(parameter.shape))
+    return model
+
+
+def _check_arrays(
+    arrays: dict[str, tuple[str, NDArray[np.float32]]],
+    layers: Architecture,
+    n_units: int,
+    n_classes: int,
+    path: Path,
+    text: Path,
+) -> None:
+    """Compare the weights with the architecture, before a network of that size is built."""
+    shapes = {
+        f"layers.{index}": (n_units, n_units if index else 1, kernel, 1)
+        for index, (kernel, _) in enumerate(layers)
+    }
+    shapes["readout"] = (n_classes, n_units, 1, 1)
+    for name, (key, array) in arrays.items():
+        layer, _, part = name.rpartition(".")
+        expected = shapes[layer] if part == "weight" else shapes[layer][:1]
         if array.shape != expected:
             raise ValueError(
                 f"{path}: {key} has shape {array.shape}, but {text}, line 1, calls for {expected}."
             )
         if not np.isfinite(array).all():
             raise ValueError(f"{path}: {key} has NaN or infinite values.")
-        parameter.data.copy_(torch.from_numpy(array).reshape(parameter.shape))
-    return model
 
 
 def _read_architecture(path: Path) -> tuple[Architecture, int]:

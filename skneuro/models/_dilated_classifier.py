@@ -18,11 +18,12 @@ from skneuro._validation import (
     check_positive,
     check_sounds,
 )
+from skneuro._validation._sounds import check_sfreq
 from skneuro.metrics import mean_recall
 from skneuro.models._architectures import receptive_field_of, resolve_architecture
 from skneuro.models._device import without_torch_threads
 from skneuro.models._dilated_inference import FramePredictionMixin
-from skneuro.models._dilated_module import DilatedConvNet
+from skneuro.models._dilated_module import DilatedConvNet, count_values
 from skneuro.models._inner_split import StepPatience, best_step, split_for_validation
 from skneuro.models._labelled_sounds import IGNORED, LabelledSounds
 from skneuro.models._recipes import DILATED_RECIPES, DilatedRecipe, resolve_recipe
@@ -32,6 +33,7 @@ from skneuro.stimuli import mean_rms
 
 _VALIDATION_BATCHES = 16
 _MAX_FRAME_STEP = 256
+_MAX_NAME_BYTES = 40_000
 
 
 class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
@@ -246,7 +248,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
     def _fit(self, X: Any, y: Any, groups: Any, classes: Any, resume: bool) -> Self:
         n_steps = self._optimization().max_steps
         check_count("steps_per_epoch", self.steps_per_epoch)
-        sfreq = self.sfreq_ if resume else check_positive("sfreq", self.sfreq)
+        sfreq = self.sfreq_ if resume else check_sfreq(self.sfreq)
         sounds = self._check_input(X) if resume else check_sounds(X, sfreq)
         known = () if classes is None else np.unique(classes)
         data = LabelledSounds.build(sounds, y, sfreq, self.silence_db, known)
@@ -375,12 +377,21 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             "delay": self.delay_,
         }
 
+    @staticmethod
+    def _count_values(state: dict[str, Any]) -> int:
+        """Count the weights of the network that `_fitted_state` describes."""
+        layers, n_units = resolve_architecture(state["architecture"], state["n_units"])
+        return count_values(layers, n_units, len(state["classes"]))
+
     def _restore(self, state: dict[str, Any]) -> None:
         """Become the network that `_fitted_state` describes, with fresh weights."""
-        self.classes_inferred_ = np.array(state["classes"], dtype=state["classes_dtype"])
-        self.sfreq_, self.rms_, self.delay_ = state["sfreq"], state["rms"], state["delay"]
-        self._seed()
         layers, n_units = resolve_architecture(state["architecture"], state["n_units"])
+        dtype = np.dtype(state["classes_dtype"])
+        check_count("The size of a class name", dtype.itemsize, 0, maximum=_MAX_NAME_BYTES)
+        self.classes_inferred_ = np.array(state["classes"], dtype=dtype)
+        self.sfreq_, self.rms_ = check_sfreq(state["sfreq"]), check_positive("rms", state["rms"])
+        self.delay_ = check_count("delay", state["delay"], 0, maximum=receptive_field_of(layers))
+        self._seed()
         self._adopt(DilatedConvNet(layers, n_units, len(self.classes_), state["gain"], self.rng_))
 
     def __sklearn_tags__(self) -> Tags:

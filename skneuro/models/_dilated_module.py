@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skneuro._validation import RandomState
+from skneuro._validation import RandomState, check_count
 from skneuro.models._architectures import Architecture, receptive_field_of
 from skneuro.models._cpu_training import TopLayer
+
+_MAX_RECEPTIVE_FIELD = 10_000_000  # samples
 
 
 class DilatedConvNet(nn.Module):
@@ -37,6 +39,8 @@ class DilatedConvNet(nn.Module):
         random_state: RandomState = None,
     ) -> None:
         super().__init__()
+        n_samples = receptive_field_of(architecture)
+        check_count("The receptive field, in samples,", n_samples, maximum=_MAX_RECEPTIVE_FIELD)
         rng = np.random.default_rng(random_state)
         self.architecture = tuple((kernel, dilation) for kernel, dilation in architecture)
         self.n_units = n_units
@@ -102,6 +106,14 @@ class DilatedConvNet(nn.Module):
             )
             hidden = functional.elu_(hidden.contiguous(memory_format=torch.channels_last))
         return hidden[:, :, 0]
+
+
+def count_values(architecture: Architecture, n_units: int, n_classes: int) -> int:
+    """Count the values in a `DilatedConvNet`'s ``state_dict``, without building it."""
+    first_kernel, *kernels = (kernel for kernel, _ in architecture)
+    weights = n_units * (first_kernel + n_units * sum(kernels) + n_classes)
+    biases = n_units * len(architecture) + n_classes
+    return weights + biases + 1  # and the gain
 
 
 def _he_normal_conv(

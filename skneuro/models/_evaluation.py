@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+MAX_SEEDS = 1000
+
 
 def score_conditions(model: Any, X: Any, y: Any, labels: Any) -> pd.DataFrame:
     """Compare a fitted model's predictions with each condition's trials.
@@ -165,7 +167,7 @@ def best_of_seeds(
     """
     _aligned(X, y, labels)
     seeds = np.random.default_rng(random_state).integers(
-        2**31, size=check_count("n_seeds", n_seeds)
+        2**31, size=check_count("n_seeds", n_seeds, maximum=MAX_SEEDS)
     )
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     models = parallel(n_jobs)(

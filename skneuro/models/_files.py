@@ -103,7 +103,14 @@ def load_model(path: str | os.PathLike[str], *, device: Any = "auto") -> Any:
         )
     try:
         return _rebuild(header, weights, device)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise ValueError(f"{damaged} ({error})") from error
 
 
@@ -139,7 +146,12 @@ def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: A
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("some weights are not finite")
     model = _MODELS[header["model"]](**_from_json(header["params"]), device=device)
-    model._restore(_from_json(header["fitted"]))
+    state = _from_json(header["fitted"])
+    # Before the network is built, so that a file never costs more memory than its size suggests.
+    n_claimed, n_stored = model._count_values(state), sum(map(torch.numel, weights.values()))
+    if n_claimed != n_stored:
+        raise ValueError(f"its header describes {n_claimed:,} weights, but it holds {n_stored:,}")
+    model._restore(state)
     model.module_.load_state_dict(weights)
     model.history = History(json.loads(header["history"]))
     model.n_steps_ = int(header["n_steps"])

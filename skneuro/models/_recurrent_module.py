@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skneuro._validation import RandomState
+from skneuro._validation import RandomState, check_count
 from skneuro.models._gru_scan import GruScan
 from skneuro.models._scan import Scan
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+_N_GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 # torch's own LSTM is compiled already.
 _CPU_SCANS: dict[str, Any] = {"rnn": lambda *args: Scan.apply(*args, True), "gru": GruScan.apply}
 
@@ -46,7 +47,8 @@ class RecurrentNet(nn.Module):
         super().__init__()
         rng = np.random.default_rng(random_state)
         self.n_features, self.n_channels, self.n_units = n_features, n_channels, n_units
-        self.cell, self.warmup_steps = cell, warmup_steps
+        self.cell = cell
+        self.warmup_steps = check_count("warmup_steps", warmup_steps, 0, maximum=100_000)
         self.layers: Any = nn.ModuleList(
             _hidden_layer(cell, n_units if index else n_features, n_units, rng)
             for index in range(n_layers)
@@ -87,6 +89,13 @@ class RecurrentNet(nn.Module):
             layer.weight_hh_l0.data[:, marked] = 0
             reader.data[:, marked] = 0
         return twin
+
+
+def count_values(n_features: int, n_channels: int, n_layers: int, n_units: int, cell: str) -> int:
+    """Count the values in a `RecurrentNet`'s ``state_dict``, without building it."""
+    n_inputs = n_features + (n_layers - 1) * n_units
+    hidden = _N_GATES[cell] * n_units * (n_inputs + n_layers * (n_units + 2))  # torch has 2 biases
+    return hidden + n_channels * (n_units + 1 + n_channels)
 
 
 def _hidden_layer(cell: str, n_in: int, n_units: int, rng: np.random.Generator) -> nn.Module:

@@ -9,11 +9,18 @@ from sklearn.utils import Tags
 from skorch import NeuralNetRegressor
 from torch import Tensor
 
-from skneuro._validation import RandomState, Trials, check_choice, check_count, check_number
+from skneuro._validation import (
+    RandomState,
+    Trials,
+    check_choice,
+    check_count,
+    check_memory,
+    check_number,
+)
 from skneuro.models._inner_split import split_for_validation
 from skneuro.models._recipes import RECURRENT_RECIPES, RecurrentRecipe, resolve_recipe
 from skneuro.models._recurrent_inference import ResponsePredictionMixin
-from skneuro.models._recurrent_module import CELLS, RecurrentNet
+from skneuro.models._recurrent_module import CELLS, RecurrentNet, count_values
 from skneuro.models._sequences import Inputs, Sequences, check_features, check_responses
 from skneuro.models._training import BaseNet
 
@@ -226,15 +233,16 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
     def _build_module(self) -> RecurrentNet:
         if not hasattr(self, "input_gain_"):
             raise ValueError("The network's shape and scales come from the data: call fit(X, y).")
-        return RecurrentNet(
+        shape = (
             self.n_features_in_,
             len(self.target_sd_),
-            check_count("n_layers", self.n_layers),
+            check_count("n_layers", self.n_layers, maximum=1000),
             check_count("n_units", self.n_units),
             check_choice("cell", self.cell, CELLS),
-            check_count("warmup_steps", self.warmup_steps, minimum=0),
-            self.rng_,
         )
+        # Each weight has its gradient and Adam's two moments, at 4 bytes each.
+        check_memory(16 * count_values(*shape), "This network", "Give it fewer units.")
+        return RecurrentNet(*shape, self.warmup_steps, self.rng_)
 
     def _build_criterion(self, **params: Any) -> torch.nn.Module:
         return torch.nn.MSELoss(**params)
@@ -252,6 +260,13 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
             "info": None if self.info_ is None else self.info_.to_json_dict(),
             "times": self.times_,
         }
+
+    @staticmethod
+    def _count_values(state: dict[str, Any]) -> int:
+        """Count the weights of the network that `_fitted_state` describes."""
+        module, names = state["module"], ("n_features", "n_channels", "n_layers", "n_units")
+        sizes = {name: check_count(name, module[name]) for name in names}
+        return count_values(**sizes, cell=module["cell"])
 
     def _restore(self, state: dict[str, Any]) -> None:
         """Become the network that `_fitted_state` describes, with fresh weights."""

@@ -16,6 +16,7 @@ from scipy.special import expit, logit
 from skneuro import stimuli, viz
 from skneuro._validation import RandomState, check_below_nyquist, check_count, check_positive
 from skneuro.probes._base import BaseProbe
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
 from skneuro.probes._subject import Floats, Subject
 
@@ -136,10 +137,12 @@ class DetectionProbe(BaseProbe):
             raise ValueError(
                 f"depths must be at least 2 rising values in dB, up to 0; got {depths}."
             )
-        check_count("n_intervals", self.n_intervals, minimum=2)
-        check_count("n_trials", self.n_trials, minimum=2 * _N_FOLDS)
-        check_positive("duration", self.duration)
-        check_below_nyquist("rates", check_rates(self.rates), sfreq or np.inf)
+        check_count("n_intervals", self.n_intervals, minimum=2, maximum=100)
+        n_trials = check_count("n_trials", self.n_trials, minimum=2 * _N_FOLDS, maximum=10_000)
+        rates, duration = check_rates(self.rates), check_positive("duration", self.duration)
+        n_stimuli = n_trials * (len(rates) * len(depths) + 1)
+        check_experiment(n_stimuli, duration, "duration, n_trials, rates and depths")
+        check_below_nyquist("rates", rates, sfreq or np.inf)
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
         rates, depths = check_rates(self.rates), np.array(self.depths, dtype=float)

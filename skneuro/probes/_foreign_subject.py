@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from skneuro._validation import Sound, check_positive
+from skneuro._validation._memory import check_sound_length
+from skneuro._validation._sounds import check_sfreq
 from skneuro.models._dilated_stream import Block
 from skneuro.probes._foreign_model import ForeignModel, FunctionRunner, LayerError, ModuleRunner
 from skneuro.probes._subject import UNKNOWN_MEMORY, Clock, Listener, Subject
@@ -23,11 +25,12 @@ class ForeignSubject(Subject):
     def __init__(self, spec: ForeignModel, layers: Any, sfreq: Any, rms: Any, device: Any) -> None:
         if sfreq is None:
             raise ValueError("A torch module or a function needs sfreq: its input's rate in Hz.")
-        self.sfreq = check_positive("sfreq", sfreq)
+        self.sfreq = check_sfreq(sfreq)
         self.rms = math.nan if rms is None else check_positive("rms", rms)
         self.spec, self.n_fixed = spec, 0
         if spec.input_duration is not None:
-            self.n_fixed = round(check_positive("input_duration", spec.input_duration) * self.sfreq)
+            seconds = check_positive("input_duration", spec.input_duration)
+            self.n_fixed = check_sound_length(seconds, self.sfreq, bytes_per_sample=8)
         self.runner = (
             ModuleRunner(spec.model, layers, device)
             if isinstance(spec.model, torch.nn.Module)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from skneuro._validation import check_below_nyquist, check_choice, check_positive
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._frequency_tuning import COLUMNS, FrequencyTuning
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
 from skneuro.probes._subject import Subject
 from skneuro.stimuli import tone
@@ -83,8 +84,11 @@ class FrequencyProbe(BaseProbe):
         return check_rates(frequencies, "frequencies"), check_rates(levels, "levels")
 
     def _check_params(self, sfreq: float | None) -> None:
-        frequencies = self._grid()[0]
-        check_positive("duration", self.duration)
+        frequencies, levels = self._grid()
+        longest = max(check_positive("duration", self.duration), 1 / frequencies[0])
+        check_experiment(
+            len(frequencies) * len(levels), longest, "duration, frequencies and levels"
+        )
         if sfreq is not None:
             check_below_nyquist("frequencies", frequencies, sfreq)
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from skneuro import stimuli, viz
 from skneuro._validation import RandomState, Sound, check_count, check_sounds
 from skneuro.probes._base import BaseProbe
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
 from skneuro.probes._subject import Floats, Subject
 from skneuro.probes._unit_index import UnitIndex
@@ -116,12 +117,17 @@ class IntegrationProbe(BaseProbe):
         self.verbose = verbose
 
     def _check_params(self, sfreq: float | None) -> None:
-        check_count("n_segments", self.n_segments, minimum=10)
+        n_segments = check_count("n_segments", self.n_segments, minimum=10, maximum=10_000)
+        durations = self._durations()
+        check_experiment(2 * len(durations), n_segments * durations[-1], "durations and n_segments")
+
+    def _durations(self) -> Floats:
+        wanted = np.geomspace(0.004, 0.512, 15) if self.durations is None else self.durations
+        return check_rates(wanted, "durations")
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
-        wanted = np.geomspace(0.004, 0.512, 15) if self.durations is None else self.durations
         lengths, hops = set(), np.unique(subject.hops)
-        for samples in check_rates(wanted, "durations") * subject.sfreq:
+        for samples in self._durations() * subject.sfreq:
             hop = hops[hops <= max(samples, hops[0])][-1]
             lengths.add(round(max(1, round(samples / hop)) * hop))
         sources = None if self.sounds is None else check_sounds(self.sounds)

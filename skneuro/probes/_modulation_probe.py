@@ -22,6 +22,7 @@ from skneuro._validation import (
     check_positive,
 )
 from skneuro.probes._base import BaseProbe
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
 from skneuro.probes._subject import Subject
@@ -49,7 +50,8 @@ class ModulationProbe(BaseProbe):
     rates : array or None, default=None
         Modulation rates in Hz, rising. None means the protocol's, log-spaced from 1 to 2000 Hz.
     duration : float or None, default=None
-        In seconds, in place of the protocol's.
+        In seconds, in place of the protocol's. Every probe is limited to stimuli of 3,600 s, and to
+        500,000 s in all.
     n_carriers : int or None, default=None
         Noise carriers to average over, in place of the protocol's number.
     warmup : float or None, default=None
@@ -136,6 +138,7 @@ class ModulationProbe(BaseProbe):
         subject, tuning = self.subject_, self.tuning_
         support = np.arange(len(tuning.layers)) == tuning.row(layer, unit)
         check_below_nyquist("rates", check_rates(rates), subject.sfreq)
+        check_experiment(len(rates), 5 / rates[0], "rates")
         traces = {}
         for rate in rates:
             # A warm-up of whole cycles, so that every trace starts at a trough.
@@ -151,9 +154,15 @@ class ModulationProbe(BaseProbe):
         )
 
     def _check_params(self, sfreq: float | None) -> None:
-        rates = self.resolve_protocol().rates
+        protocol = self.resolve_protocol()
+        longest = protocol.duration
+        warmup = 0 if self.warmup is None else check_number("warmup", self.warmup, 0)
+        if protocol.whole_cycles:
+            longest = warmup + max(longest, 1 / protocol.rates[0])
+        n_stimuli = (len(protocol.rates) + 1) * protocol.n_carriers
+        check_experiment(n_stimuli, longest, "duration, warmup, rates and n_carriers")
         if sfreq is not None:
-            check_below_nyquist("rates", rates, check_positive("sfreq", sfreq))
+            check_below_nyquist("rates", protocol.rates, check_positive("sfreq", sfreq))
 
     def _warmup(self, subject: Subject) -> int:
         if self.warmup is None:

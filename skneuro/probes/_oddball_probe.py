@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro import stimuli, viz
 from skneuro._validation import RandomState, check_choice, check_count, check_positive
 from skneuro.probes._base import BaseProbe
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._subject import Subject
 from skneuro.probes._unit_index import UnitIndex
 from skneuro.stimuli import ToneSequence
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_N_SEQUENCES = 8
 _INDICES = ("si1", "si2", "csi", "imm", "irs", "ipe", "roving", "local", "global")
 
 
@@ -183,7 +185,9 @@ class OddballProbe(BaseProbe):
 
     def _check_params(self, sfreq: float | None) -> None:
         check_choice("control", self.control, ("many_standards", "cascade"))
-        check_count("n_tones", self.n_tones, minimum=40)
+        n_tones = check_count("n_tones", self.n_tones, minimum=40, maximum=50_000)
+        step = max(check_positive("duration", self.duration), check_positive("soa", self.soa))
+        check_experiment(_N_SEQUENCES, n_tones * step, "n_tones, duration and soa")
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
         lower = self.frequency or min(1000, 0.45 * subject.sfreq / 2**2.5)

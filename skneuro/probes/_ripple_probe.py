@@ -16,6 +16,7 @@ from skneuro import stimuli, viz
 from skneuro._validation import RandomState, check_positive
 from skneuro.metrics import phase_basis
 from skneuro.probes._base import BaseProbe
+from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
 from skneuro.probes._subject import Floats, Subject
 from skneuro.probes._unit_index import UnitIndex
@@ -149,8 +150,10 @@ class RippleProbe(BaseProbe):
         self.verbose = verbose
 
     def _check_params(self, sfreq: float | None) -> None:
-        check_rates(self.rates)
-        check_positive("duration", self.duration)
+        rates = check_rates(self.rates)
+        longest = max(check_positive("duration", self.duration), 1 / rates[0])
+        n_stimuli = 2 * len(rates) * np.size(self.scales)
+        check_experiment(n_stimuli, longest, "duration, rates and scales")
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
         speeds, scales = check_rates(self.rates), np.atleast_1d(np.array(self.scales, dtype=float))

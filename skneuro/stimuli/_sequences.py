@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._validation import RandomState, Sound, check_count, check_number, check_positive
+from skneuro._validation._memory import check_sound_length
 from skneuro.stimuli._waveforms import tone
 
 _MIN_STANDARDS = 3  # before each deviant
+_MAX_TONES = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,9 @@ def tone_sequence(
     """
     if check_positive("duration", duration) > check_positive("soa", soa):
         raise ValueError(f"duration={duration:g} s is longer than soa={soa:g} s, so tones overlap.")
-    hertz, period = np.asarray(frequencies, dtype=np.float64), round(soa * sfreq)
+    hertz = np.asarray(frequencies, dtype=np.float64)
+    check_sound_length(len(hertz) * soa, check_positive("sfreq", sfreq), bytes_per_sample=4)
+    period = round(soa * sfreq)
     slots, played = np.zeros((len(hertz), period), np.float32), np.flatnonzero(~np.isnan(hertz))
     for frequency in np.unique(hertz[played]):
         burst = tone(frequency, duration, sfreq=sfreq, amplitude=amplitude, ramp=ramp)
@@ -113,7 +117,8 @@ def many_standards_sequence(
     if len(set(frequencies)) != len(frequencies) or len(frequencies) < 2:
         raise ValueError("frequencies must be at least 2 different values.")
     rng, order = np.random.default_rng(random_state), [np.nan]
-    while len(order) <= check_count("n_tones", n_tones):
+    check_count("n_tones", n_tones, maximum=_MAX_TONES)
+    while len(order) <= n_tones:
         block = rng.permutation(frequencies).tolist()
         order += block[::-1] if block[0] == order[-1] else block
     return _named_by_frequency(order[1 : n_tones + 1], tones)
@@ -123,7 +128,8 @@ def cascade_sequence(
     frequencies: Sequence[float], n_tones: int = 200, **tones: Any
 ) -> ToneSequence:
     """Repeat the frequencies in the order given. Events name their Hz."""
-    return _named_by_frequency(np.resize(frequencies, check_count("n_tones", n_tones)), tones)
+    check_count("n_tones", n_tones, maximum=_MAX_TONES)
+    return _named_by_frequency(np.resize(frequencies, n_tones), tones)
 
 
 def roving_sequence(
@@ -140,12 +146,11 @@ def roving_sequence(
     first tone deviates from nothing, and is named "first".
     """
     rng = np.random.default_rng(random_state)
-    order = many_standards_sequence(
-        frequencies, check_count("n_trains", n_trains, 2), random_state=rng, **tones
-    )
-    sizes = rng.integers(
-        check_count("lengths[0]", lengths[0], 2), lengths[1], n_trains, endpoint=True
-    )
+    shortest = check_count("lengths[0]", lengths[0], 2)
+    longest = check_count("lengths[1]", lengths[1], shortest, maximum=_MAX_TONES // 2)
+    check_count("n_trains", n_trains, 2, maximum=_MAX_TONES // longest)
+    order = many_standards_sequence(frequencies, n_trains, random_state=rng, **tones)
+    sizes = rng.integers(shortest, longest, n_trains, endpoint=True)
     names = [name for size in sizes for name in ["deviant", *["repeat"] * (size - 2), "standard"]]
     return tone_sequence(np.repeat(order.frequencies, sizes), ["first", *names[1:]], **tones)
 
@@ -177,7 +182,8 @@ def local_global_sequence(
 
 
 def _rare(n: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
-    n_rare = round(check_count("the sequence's length", n) * check_number("p_deviant", share, 0, 1))
+    check_count("the sequence's length", n, maximum=_MAX_TONES)
+    n_rare = round(n * check_number("p_deviant", share, 0, 1))
     n_free = n - _MIN_STANDARDS * n_rare
     if not 1 <= n_rare <= n_free:
         raise ValueError(

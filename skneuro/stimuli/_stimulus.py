@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from skneuro._validation import Sound, check_number, check_positive, check_sound
+from skneuro._validation._memory import check_sound_length
 from skneuro.stimuli._levels import db_to_amplitude
 from skneuro.stimuli._waveforms import tone
 
@@ -71,7 +72,10 @@ class Stimulus:
         """
         intervals = [(onset, onset + duration) for onset, duration, _, _ in tones]
         _check_intervals(intervals, tmin, tmax)
-        waveform = np.zeros(round((tmax - tmin) * check_positive("sfreq", sfreq)), np.float32)
+        n_times = check_sound_length(
+            tmax - tmin, check_positive("sfreq", sfreq), bytes_per_sample=5
+        )
+        waveform = np.zeros(n_times, np.float32)
         for onset, duration, frequency, level in tones:
             amplitude = db_to_amplitude(level)
             burst = tone(frequency, duration, sfreq=sfreq, amplitude=amplitude, ramp=ramp)

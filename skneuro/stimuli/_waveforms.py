@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._validation import RandomState, check_below_nyquist, check_number, check_positive
+from skneuro._validation._memory import check_sound_length
 from skneuro.stimuli._levels import set_rms
 
 Waveform = NDArray[np.float64]
@@ -193,7 +194,7 @@ def ripple(
     -------
     sound : array of shape (n_times,)
     """
-    times = _times(duration, sfreq)
+    times = _times(duration, sfreq, n_arrays=12)
     low, high = (0.45 * sfreq / 32, 0.45 * sfreq) if band is None else band
     check_below_nyquist("band + rate", high + abs(check_number("rate", rate)), sfreq)
     octaves = (
@@ -260,8 +261,10 @@ def click_train(
     return sound
 
 
-def _times(duration: float, sfreq: float) -> Waveform:
-    n_times = round(check_positive("duration", duration) * check_positive("sfreq", sfreq))
+def _times(duration: float, sfreq: float, n_arrays: int = 5) -> Waveform:
+    """Make the samples' times, if there is room for `n_arrays` of their size."""
+    duration, sfreq = check_positive("duration", duration), check_positive("sfreq", sfreq)
+    n_times = check_sound_length(duration, sfreq, bytes_per_sample=8 * n_arrays)
     if n_times == 0:
         raise ValueError(f"duration={duration:g} s is less than one sample at {sfreq:g} Hz.")
     return np.arange(n_times) / sfreq

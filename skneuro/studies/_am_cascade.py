@@ -107,6 +107,7 @@ def am_cascade(
         raise TypeError("sounds and test must be Sounds, as the loaders in skneuro.datasets give.")
     check_count("random_state", random_state, minimum=0)
     plan, reference = _plan(scale, sounds.sfreq, changes), check_reference(reference)
+    check_count("n_architectures", plan.n_architectures, minimum=0, maximum=10_000)
     rates = ModulationProbe(None, plan.protocol).resolve_protocol().rates
     check_below_nyquist("The modulation rate", rates, sounds.sfreq)
     sounds, is_test = _split(sounds, test, random_state)

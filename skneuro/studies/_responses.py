@@ -12,8 +12,16 @@ from numpy.typing import NDArray
 from sklearn.pipeline import make_pipeline
 
 from skneuro import models, probes
-from skneuro._validation import RandomState, Trials, check_same_times, check_trials, is_epochs
+from skneuro._validation import (
+    RandomState,
+    Trials,
+    check_count,
+    check_same_times,
+    check_trials,
+    is_epochs,
+)
 from skneuro.encoders import STFTCochleagram
+from skneuro.models._evaluation import MAX_SEEDS
 from skneuro.probes._latency_tuning import check_conditions
 from skneuro.stimuli import Stimulus, amplitude_to_db
 from skneuro.studies import _methods
@@ -151,6 +159,7 @@ def fit_responses(
     -------
     study : ResponseStudy
     """
+    check_count("n_seeds", n_seeds, maximum=MAX_SEEDS)  # before the validation, which is slow
     responses, labels, first = average_subjects(epochs, conditions)
     seeds = np.random.default_rng(random_state).integers(2**31, size=2).tolist()
     standard = next(iter(conditions.values()))

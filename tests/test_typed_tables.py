@@ -155,8 +155,9 @@ def test_a_pathway_in_other_terms_has_the_order_that_its_table_gives(read):
         ("region,tucf,region_order\nAN,9,1\nAN,4,2", "line 3: 'AN' had the region_order 1"),
         ("region,tucf,tucf (Hz)\nAN,9,9", "one measure in two"),
         ("region,tucf\nAN,NA", "no values"),
+        ("region,tucf\nAN,9\nAN,#REF!", "line 3: '#ref!' is not a number"),
     ],
 )
-def test_an_order_is_never_guessed(read, text, message):
+def test_a_table_of_neurons_that_needs_a_guess_is_refused(read, text, message):
     with pytest.raises(ValueError, match=f"n.csv.*{message}"):
         read(text)

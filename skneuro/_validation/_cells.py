@@ -6,7 +6,7 @@ import unicodedata
 
 # Spaces that look like any other, and marks that cannot be seen at all.
 _UNUSUAL_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # What R, pandas, databases and spreadsheets write for no value. "na" and "none" can be names.
 _MISSING = re.compile(r"|NA|(?i:n/a|n\.a\.|<na>|nan|null|#n/?a|#nv|#[a-z/0]+[!?])")
 _THOUSANDS_OR_DECIMAL = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})")

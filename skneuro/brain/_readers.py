@@ -107,7 +107,8 @@ def _read_neurons(path: Path, criterion: str) -> Reference:
                 raise ValueError(f"{where}: {region!r} had the {ORDER_COLUMN} {places[region]:g}.")
         study = "" if _is_undefined(row.get("study", "")) else name_key(row["study"])
         for name, measure in columns.items():
-            if not _is_undefined(row[name]):
+            is_broken_formula = row[name].endswith(("!", "?"))  # #REF! hides a value that exists
+            if is_broken_formula or not _is_undefined(row[name]):
                 text = row[name].lower().removesuffix("hz").strip()
                 hertz = parse_number(text, where, beside_commas=has_commas)
                 if hertz <= 0:

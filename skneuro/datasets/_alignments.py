@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skneuro._validation._cells import clean_text, parse_number
+from skneuro._validation._cells import clean_text, is_missing, parse_number
 from skneuro._validation._tables import read_lines, split_cells
 from skneuro.datasets._textgrids import read_interval_tiers
 
 LABEL_SUFFIXES = (".phn", ".lab", ".textgrid")
 _END_TOLERANCE = 0.01  # s; aligners work in steps of 10 ms
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
+_SEPARATORS = ("\t", ";", "|", None, ",")  # None splits at blanks
 
 
 class Segment(NamedTuple):
@@ -66,9 +67,10 @@ def frame_labels(
 
 def _read_columns(path: Path, duration: float, file_sfreq: float) -> list[Segment]:
     rows: list[Segment] = []
+    titles: dict[str, str] = {}
     for number, line in read_lines(path):
         where = f"{path}, line {number}"
-        for separator in ("\t", ";", "|", None, ","):
+        for separator in _SEPARATORS:
             cells = [cell for cell in split_cells(line, separator) if cell]
             if len(cells) >= 3 and all(map(_NUMBER.fullmatch, cells[:2])):
                 start, stop = (parse_number(cell, where) for cell in cells[:2])
@@ -78,8 +80,12 @@ def _read_columns(path: Path, duration: float, file_sfreq: float) -> list[Segmen
                 rows.append(Segment(start, stop, label, where))
                 break
         else:
-            if rows or re.match(r'\s*"?[-.]?\d', line):  # else a title or a header
-                raise ValueError(f"{where}: expected 'start end label', but found {line!r}.")
+            if rows or re.match(r'\s*"?[-.]?\d', line):
+                raise _not_a_segment(where, line)
+            titles[where] = line
+    for where, line in titles.items():
+        if rows and _is_damaged_segment(line, rows[0].start):
+            raise _not_a_segment(where, line)
     times = np.array([row[:2] for row in rows])
     unit = 1.0
     if path.suffix.lower() == ".phn":
@@ -89,6 +95,19 @@ def _read_columns(path: Path, duration: float, file_sfreq: float) -> list[Segmen
     elif rows and not (times % 1).any() and times.max() > 2 * duration * file_sfreq:
         unit = 1e-7  # HTK's: too large to be seconds, or even samples
     return [row._replace(start=row.start * unit, stop=row.stop * unit) for row in rows]
+
+
+def _is_damaged_segment(line: str, next_start: float) -> bool:
+    """Tell a first row whose start is unreadable from a title, by its end time."""
+    for separator in _SEPARATORS:
+        cells = split_cells(line, separator)
+        if len(cells) >= 3 and re.fullmatch(r"\d+([.,]\d+)?", cells[1]):
+            return is_missing(cells[0]) or float(cells[1].replace(",", ".")) == next_start
+    return False
+
+
+def _not_a_segment(where: str, line: str) -> ValueError:
+    return ValueError(f"{where}: expected 'start end label', but found {line!r}.")
 
 
 def _read_textgrid(path: Path, tier: str | None) -> list[Segment]:

@@ -95,7 +95,74 @@ def test_decode_a_group_with_chosen_conditions(run, tmp_path, no_figures):
     assert "--overwrite" in run("decode", files[0], *options, status=1)
     run("decode", files[0], *options, "--overwrite")
     names = {path.name for path in (tmp_path / "out").glob("[!.]*")}
-    assert names == {"notes.txt", "report.html", "scores.csv", "subjects.csv"}
+    tables = {f"{name}.csv" for name in ("scores", "subjects", "trials", "runs", "channels")}
+    assert names == {"notes.txt", "report.html", *tables}
+
+
+def test_runs_of_one_person_are_one_subject(run, tmp_path, no_figures):
+    files = [recording(tmp_path / f"sub-07_run-{n}_raw.fif", n) for n in (1, 10, 2)]
+    printed = run("decode", *files, "--no-generalize", "--permutations", 19, "--out", "out")
+    assert "1 subject(s), 180 trials" in printed
+    assert "cluster" not in printed
+    in_order = [files[0].name, files[2].name, files[1].name]
+    assert pd.read_csv("out/runs.csv").file.unique().tolist() == in_order
+
+    for folder in ("patients", "controls", "ses-1", "ses-2"):
+        (tmp_path / folder).mkdir()
+        recording(tmp_path / folder / "sub-01_raw.fif", len(folder) + ord(folder[-1]))
+    options = ["--no-generalize", "--permutations", 0, "--out", "more"]
+    error = run("decode", "patients/sub-01_raw.fif", "controls/sub-01_raw.fif", *options, status=1)
+    assert "unrelated folders" in error
+    assert "1 subject(s)" in run("decode", "ses-1/sub-01_raw.fif", "ses-2/sub-01_raw.fif", *options)
+
+
+def test_a_group_report_shows_responses_patterns_and_what_was_dropped(run, tmp_path):
+    names = ["Fz", "Cz", "Pz", "C3", "C4", "EOG1"]
+    for subject, noise in enumerate([1e-6, 1e-6, 1e-4]):
+        rng = np.random.default_rng(subject)
+        data, codes = noise * rng.standard_normal((6, 6300)), rng.permutation([11, 12, 21] * 20)
+        data[0, 100 * (1 + np.flatnonzero(codes == 21)[0]) + 30 :][:10] += 500e-6
+        raw = mne.io.RawArray(data, mne.create_info(names, 100, "eeg"), verbose=False)
+        raw.set_montage("spherical_1020", on_missing="ignore")
+        raw.set_annotations(mne.Annotations(1 + np.arange(60), 0, [f"S {c}" for c in codes]))
+        raw.save(tmp_path / f"sub-{subject}_raw.fif", verbose="error")
+    options = ["-c", "standard=11,12", "-c", f"{ODD[1:]}=21", "--reference", "average"]
+    options += ["--permutations", 0, "--no-generalize", "--out", "out"]
+    printed = run("decode", *tmp_path.glob("*.fif"), *options)
+    assert "2 subject(s), 118 trials" in printed
+    assert "Left out sub-2. No trial" in printed
+    trials = pd.read_csv("out/trials.csv").set_index(["subject", "condition"])
+    assert trials.loc["sub-0"].to_dict("index")[ODD[1:]] == {
+        "found": 20, "kept": 19, "over the amplitude limit": 1
+    }  # fmt: skip
+    assert trials.loc["sub-0", "standard"].kept == 40
+    channels = pd.read_csv("out/channels.csv").iloc[0]
+    assert (channels["used"], channels["not used"]) == ("Fz, Cz, Pz, C3, C4", "EOG1 (eog)")
+    assert {"evoked_responses.png", "patterns.png"} <= {p.name for p in tmp_path.glob("out/*")}
+    page = html.unescape((tmp_path / "out" / "report.html").read_text("utf-8"))
+    for text in [
+        "exceeded 150 µV on any EEG channel",
+        "re-referenced to the average of the good channels",
+        "1 participant (sub-2) was excluded",
+        "80 of 80 standard trials (40 per participant)",
+    ]:
+        assert text in page
+
+
+def test_three_conditions_get_a_pattern_each(run, tmp_path, monkeypatch):
+    legends = {}
+
+    def read_legends(figures, folder):
+        for name, figure in figures:
+            legend = figure.axes[0].get_legend()
+            legends[name] = legend and [text.get_text() for text in legend.get_texts()]
+        return []
+
+    monkeypatch.setattr(_report, "save_figures", read_legends)
+    file = recording(tmp_path / "a_raw.fif", names=("a", "b", "c"))
+    run("decode", file, "-c", "c", "-c", "a", "-c", "b", "--permutations", 0, "--out", "out")
+    assert legends["evoked_responses"] == ["c", "a", "b"]
+    assert legends["patterns"] == [f"{name} minus the rest" for name in "cab"]
 
 
 def test_ctrl_c_leaves_earlier_results_whole(run, tmp_path, monkeypatch, no_figures):
@@ -157,8 +224,16 @@ def test_fit_erp_and_the_oddball_study_from_files(run, tmp_path, no_figures):
     run("fit-erp", files[0], *options, "--steps", 3, "--seeds", 2, "--cv", 2, "--out", "erp")
     assert pd.read_csv("erp/table1.csv")["peak latency"][2] == "0 to 0.1 s, 0.2 to 0.3 s"
     assert models.load_model("erp/model.safetensors").predict([np.zeros(5600)]).shape == (1, 3, 36)
+    assert pd.read_csv("erp/trials.csv").kept.tolist() == [30, 30]
+
+    files = [recording(tmp_path / f"sub-{seed // 2}_run-{seed}_raw.fif", seed) for seed in range(4)]
+    raw = mne.io.read_raw(files[0], preload=True, verbose=False)
+    raw.info["bads"] = ["Pz"]
+    raw.save(files[0], overwrite=True, verbose="error")
     printed = run("study", "oddball", *files, *options, "--scale", "demo", "--out", "study")
+    assert "2 subjects" in printed
     assert f"usual vs {ODD}" in printed
+    assert pd.read_csv("study/channels.csv").used.tolist() == ["Fz, Cz", "Fz, Cz"]
 
 
 def test_the_am_cascade_study_from_files(
@@ -185,9 +260,17 @@ def test_the_am_cascade_study_from_files(
         ("decode a_raw.fif --h-freq 80 --out o", 1, "a_raw.fif: h_freq.*Nyquist"),
         ("decode a_raw.fif --l-freq 20 --h-freq 5 --out o", 1, "must be below"),
         ("decode a_raw.fif --tmin -200 --tmax 800 --out o", 1, "fit in 69.99 s"),
-        ("decode a_raw.fif --groups run --out o", 1, "metadata columns"),
-        ("decode a_raw.fif --sfreq 1e12 --out o", 1, "GB.*Lower sfreq"),
-        ("decode a_raw.fif --sfreq 1e5 --out o", 1, "GB.*--no-generalize"),
+        ("decode a_raw.fif --groups block --out o", 1, "metadata columns"),
+        ("decode a_raw.fif --sfreq 1e6 --out o", 2, "--sfreq.*100000"),
+        ("decode a_raw.fif --sfreq 1e5 --out o", 1, "limit of 1000 Hz"),
+        ("decode a_raw.fif --sfreq 1e3 --tmax 60 --out o", 1, "GB.*--no-generalize"),
+        ("decode a_raw.fif --reject 1e-4 --out o", 2, "microvolts"),
+        ("decode a_raw.fif --reject 1 --out o", 1, "over the amplitude limit.*reject"),
+        ("decode a_raw.fif --exclude Fz,Oz --out o", 1, "exclude has .'Oz'"),
+        ("decode a_raw.fif --reference M1 --out o", 1, "reference has 'M1'"),
+        ("decode a_raw.fif --task faces --out o", 1, "within a BIDS folder"),
+        ("decode . --out o", 1, "not a BIDS folder"),
+        ("fit-erp a_raw.fif --sound usual=a.wav -c rare=1 --out o", 1, "'rare' has no sound"),
         ("decode a_raw.fif --out junk.edf/o", 1, "not a folder"),
         ("decode a_raw.fif", 2, "Missing option '--out'"),
         ("decode a_raw.fif --cv two --out o", 2, "--cv"),
@@ -220,9 +303,19 @@ def test_muse_files_need_no_options(run, real_data, name, no_figures):
     assert 0.53 < pd.read_csv("out/subjects.csv").peak_score[0] < 0.65
 
 
+def test_faces_from_bids_to_a_report(run, real_data, no_figures):
+    options = ["--task", "faces", "-c", "house", "-c", "face", "--permutations", 0, "--out", "out"]
+    printed = run("decode", real_data / "faces_bids", *options)
+    assert "Left out sub-04" in printed
+    assert "Left out sub-03_ses-3_task-faces_run-2" in printed
+    subjects = pd.read_csv("out/subjects.csv")
+    assert subjects.subject.tolist() == ["sub-01", "sub-02", "sub-03", "sub-05"]
+    assert_allclose(subjects.peak_score, [0.61, 0.72, 0.62, 0.71], atol=0.05)
+
+
 def test_eeglab_epochs_and_other_formats_are_read(run, real_data):
     assert len(datasets.load_epochs(real_data / "novelty_adults" / "ad-nov.set")) == 32
-    reasons = {"test.vhdr": "--condition", "test.edf": "too few for 5", "test.bdf": "and fit in"}
+    reasons = {"test.vhdr": "--condition", "test.edf": "too few for 5", "test.bdf": "not fit in"}
     for name, reason in reasons.items():  # each is a few seconds long
         error = run("decode", real_data / "formats" / name, "--out", "out", status=1)
         assert reason in error

@@ -1,7 +1,8 @@
 from ._am_cascade import Scale, am_cascade
 from ._am_cascade_result import CascadeStudy
+from ._decode_job import decode_from_files
 from ._demo import demo
-from ._epoch_jobs import decode_from_files, fit_erp_from_files, oddball_from_files
+from ._epoch_jobs import fit_erp_from_files, oddball_from_files
 from ._oddball import OddballStudy, oddball
 from ._report import Results
 from ._responses import ResponseStudy, fit_responses

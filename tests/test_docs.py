@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import mne
+import mne_bids
 import numpy as np
 import pytest
 import soundfile
@@ -24,6 +25,13 @@ PAGES = [
 ELSEWHERE = ("python -m pip install", "python -m pytest")
 
 
+def make_recording(rng, events):
+    info = mne.create_info(["Fz", "Cz", "Pz", "M1", "M2"], 100, "eeg")
+    raw = mne.io.RawArray(1e-6 * rng.standard_normal((5, 4100)), info)
+    labels = rng.permutation(np.resize(events, 38))
+    return raw.set_annotations(mne.Annotations(np.arange(1, 39), 0, labels))
+
+
 def write_users_files():
     sounds = datasets.make_sounds(20, random_state=0)
     Path("speech").mkdir()
@@ -36,13 +44,19 @@ def write_users_files():
         Path(f"speech/{index}.lab").write_text("0 0.2 a\n0.2 0.4 b\n")
     for name, hertz in [("low", 500), ("high", 1000)]:
         soundfile.write(f"{name}.wav", stimuli.tone(hertz, 0.1, sfreq=8000, amplitude=0.5), 8000)
-    rng, marks = (
-        np.random.default_rng(0),
-        mne.Annotations(np.arange(1, 39), 0, ["standard", "deviant"] * 19),
-    )
-    for subject in (1, 2):
-        raw = mne.io.RawArray(1e-6 * rng.standard_normal((2, 4100)), mne.create_info(2, 100, "eeg"))
-        raw.set_annotations(marks).save(f"sub-0{subject}_raw.fif")
+    rng = np.random.default_rng(0)
+    for subject in ("01", "02"):
+        make_recording(rng, ["standard", "deviant"]).save(f"sub-{subject}_raw.fif")
+        for run in (1, 2):
+            path = mne_bids.BIDSPath(subject, task="oddball", run=run, root="study")
+            codes = {"standard/low": 11, "standard/high": 12, "deviant": 21}
+            raw = make_recording(rng, list(codes))
+            mne_bids.write_raw_bids(
+                raw, path, event_id=codes, format="BrainVision", allow_preload=True, verbose="error"
+            )
+    for run in (1, 2):
+        raw = make_recording(rng, ["Stimulus/S 11", "Stimulus/S 12", "Stimulus/S 21"])
+        raw.export(f"run-{run}.vhdr", verbose="error")
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg", "ignore:.*out of reach")

@@ -48,7 +48,7 @@ def root(template, tmp_path):
 
 def test_sessions_runs_and_sidecars(root):
     (root / "participants.tsv").write_text(
-        "participant_id\tgroup\tage\nsub-02\tNA\t31\nsub-01\tpatient\tn/a\n"
+        "participant_id\tgroup\tage\nsub-02\tNA\t31,5\nsub-01\tpatient\tn/a\n"
     )
     for file in root.rglob("*_events.tsv"):
         edit(file, lambda table: table.assign(response_time=["n/a", *np.arange(1, 50) / 100]))
@@ -70,7 +70,7 @@ def test_sessions_runs_and_sidecars(root):
     assert (np.diff(first.events[:, 0]) > 0).all()
     assert second.metadata.trial_type.tolist() == EVENTS.tolist()
     assert_allclose(second.metadata.response_time, [np.nan, *np.arange(1, 50) / 100])
-    assert second.metadata[["group", "age"]].iloc[0].tolist() == ["NA", 31]
+    assert second.metadata[["group", "age"]].iloc[0].tolist() == ["NA", 31.5]
     plain = load_epochs(next(root.glob("sub-02/*/*/*.vhdr")), [11, 12])
     assert_allclose(second.get_data("Fz"), plain.get_data("Fz"))
     assert list(load_bids(root, subjects="sub-01", sessions=["2"])["sub-01"].metadata.run)[-1] == 1
@@ -139,6 +139,8 @@ def test_meg_runs_with_different_head_positions(tmp_path, capsys):
         fresh["dev_head_t"] = mne.Transform("meg", "head", mne.transforms.translation(run / 1000))
         raw = mne.io.RawArray(data, fresh, first_samp=777)
         raw.set_annotations(mne.Annotations(2 + np.arange(50), 0, EVENTS))
+        raw.info["bads"] = [info.ch_names[info.get_channel_types().index("grad")]]
+        raw.add_proj(mne.compute_proj_raw(raw, n_grad=1, n_mag=0))
         write(raw, tmp_path / "meg", "01", run=run, format="FIF")
     (epochs,) = load_bids(tmp_path / "meg", "faces", ["house", "face"]).values()
     assert [index for index, log in enumerate(epochs.drop_log) if log] == [3, 53]
@@ -159,7 +161,10 @@ def test_what_is_ambiguous_or_missing_is_named(root, make_raw):
     with pytest.raises(ValueError, match=r"Choose among \['faces', 'rest'\]"):
         load_bids(root)
     (file,) = root.glob("sub-02/*/*/*faces*_events.tsv")
-    file.write_text(file.read_text().replace("\t", ","))
+    file.write_bytes(file.read_bytes() + b"60\t0\n")
+    with pytest.raises(ValueError, match=r"events.tsv, line 52: 2 cell"):
+        load_bids(root, "faces")
+    file.write_bytes(file.read_bytes().replace(b"\t", b","))
     with pytest.raises(ValueError, match=r"events.tsv must start with a tab-separated header"):
         load_bids(root, "faces")
     (file,) = root.glob("sub-02/*/*/*faces*.vhdr")

@@ -92,6 +92,13 @@ def test_slips_in_conditions_are_named(make_raw, save):
             load_epochs(file, conditions)
 
 
+def test_a_name_in_another_case_is_not_dropped_in_silence(make_raw, save):
+    file = save(make_raw(["house", "face", "House", "face."]))
+    with pytest.warns(UserWarning, match=r"\['House', 'face.'\] were not used"):
+        assert len(load_epochs(file, ["house", "face"])) == 2
+    assert len(load_epochs(file, ["house=house,House", "face=face,face."])) == 4
+
+
 def test_triggers_win_over_notes(make_raw, save):
     file = save(make_raw(["moved", "talked", "moved"], trigger=pulses()))
     assert_events(load_epochs(file, ["1", "2", "3"]))

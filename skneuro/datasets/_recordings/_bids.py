@@ -18,6 +18,10 @@ from skneuro.datasets._recordings._settings import Names, as_list
 _DATATYPES = ["eeg", "meg", "ieeg"]
 _EXTENSIONS = [".vhdr", ".edf", ".EDF", ".bdf", ".set", ".fif", ".ds", ".con", ".sqd", ".mefd"]
 _NAME_COLUMNS = ["trial_type", "stim_type", "value"]
+_MISSING = ("n/a", "", "NaN", "nan")  # but not "NA", which may be a group or a syllable
+_DECIMAL_COMMA = re.compile(
+    r"^(?![1-9]\d{0,2},\d{3}$)(-?\d+),(?=\d+$)"
+)  # unless it may be thousands
 # In a BrainVision marker file. The first "New Segment" only starts the recording.
 _LATER_BREAK = re.compile(rb"(?i)(?<!mk1=)new segment|dc correction|boundary|edge|acq_skip")
 
@@ -164,7 +168,7 @@ def _add_joins(raw: Any, onsets: Any) -> None:
 
 def _read_events(file: Path) -> pd.DataFrame:
     table = _read_tsv(file, "onset").dropna(subset="onset")
-    onsets = pd.to_numeric(table["onset"].str.replace(",", "."), errors="coerce")
+    onsets = pd.to_numeric(table["onset"].map(lambda text: text.replace(",", ".")), "coerce")
     if not np.isfinite(onsets).all():
         wrong = table["onset"][~np.isfinite(onsets)].iloc[0]
         raise ValueError(f"{file}: the onset {wrong!r} is not a number of seconds.")
@@ -175,35 +179,49 @@ def _read_participants(file: Path) -> dict[str, dict[str, Any]]:
     if not file.exists():
         return {}
     table = _read_tsv(file, "participant_id").dropna(subset="participant_id")
-    names = "sub-" + table.pop("participant_id").str.removeprefix("sub-")
+    names = table.pop("participant_id").map(lambda label: f"sub-{label.removeprefix('sub-')}")
     if names.duplicated().any():
         raise ValueError(f"{file} lists {names[names.duplicated()].iloc[0]} twice.")
     return _with_numbers(table).dropna(axis=1, how="all").set_index(names).to_dict("index")
 
 
 def _read_tsv(file: Path, required: str) -> pd.DataFrame:
-    """Read a table as text. In BIDS only "n/a" is missing, so a condition may be called "NA"."""
+    """Read a table as text. mne-bids is as strict about it, but its errors name no file."""
     try:
-        table = pd.read_csv(
-            file, sep="\t", dtype=str, keep_default_na=False, index_col=False, encoding="utf-8-sig"
-        )
-    except ValueError as error:
-        raise ValueError(f"{file} is not a tab-separated table in UTF-8: {error}") from error
-    table = table.rename(columns=str.strip)
-    if required not in table:
+        lines = file.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{file} is not UTF-8 text. Save it as that.") from error
+    rows = {number: line.split("\t") for number, line in enumerate(lines, start=1) if line}
+    header = rows.pop(min(rows)) if rows else []
+    if required not in header:
         raise ValueError(
-            f"{file} must start with a tab-separated header that has {required!r}; it has "
-            f"{list(table)}."
+            f"{file} must start with a tab-separated header that has {required!r}; it has {header}."
         )
-    cells = np.char.strip(table.to_numpy(str)).astype(object)
-    cells[(cells == "n/a") | (cells == "")] = None
-    return pd.DataFrame(cells, columns=table.columns, dtype=object)
+    for number, row in rows.items():
+        if len(row) != len(header):
+            raise ValueError(
+                f"{file}, line {number}: {len(row)} cell(s) under {len(header)} column names."
+            )
+    columns = {
+        name.strip(): [_cell(row[index]) for row in rows.values()]
+        for index, name in enumerate(header)
+        if name.strip()
+    }
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _cell(text: str) -> str | None:
+    text = text.strip().strip('"')
+    return None if text in _MISSING else text
 
 
 def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Convert the columns that hold only numbers."""
     converted = {}
     for name, column in table.items():
-        numbers = pd.to_numeric(column, errors="coerce")
-        converted[name] = numbers if numbers.count() == column.count() else column
+        cells = [
+            _DECIMAL_COMMA.sub(r"\1.", cell) if isinstance(cell, str) else cell for cell in column
+        ]
+        numbers = pd.to_numeric(cells, errors="coerce")
+        converted[name] = numbers if pd.notna(numbers).sum() == column.count() else column
     return pd.DataFrame(converted, index=table.index)

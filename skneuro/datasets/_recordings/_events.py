@@ -1,6 +1,7 @@
 """A recording's events and gaps, and the conditions that users choose among them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -169,6 +170,16 @@ def event_codes(
         if pairs["code"].max() < 2**31 and pairs.nunique().eq(len(pairs)).all():
             return {name: int(code) for name, code in pairs.sort_values("code").to_numpy()}
     return {name: code for code, name in enumerate(sorted(set(events["name"])), start=1)}
+
+
+def look_alikes(chosen: set[str], known: set[str]) -> list[str]:
+    """Find the other events whose names differ from a chosen one only as a typing slip would."""
+
+    def plain(name: str) -> str:
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;")
+
+    wanted = set(map(plain, chosen))
+    return sorted(name for name in known - chosen if plain(name) in wanted)
 
 
 def count_events(names: Iterable[str]) -> str:

@@ -43,6 +43,11 @@ def read_person(
     known = {name for line in timelines for table in line.sources for name in table["name"]}
     chosen = _events.parse_conditions(conditions, known)
     events = _choose_events(person, recordings, timelines, chosen)
+    if similar := _events.look_alikes({name for one in events for name in one["name"]}, known):
+        person.notes.append(
+            f"The events {similar} were not used, though their names are nearly those of chosen "
+            "ones. If they belong, add them to their condition."
+        )
     person.problem = _short_recordings(recordings, settings) or _missing_events(
         events, timelines, chosen
     )

@@ -50,6 +50,7 @@ def plot_evoked(evokeds: Mapping[str, Any], *, ax: Axes | None = None) -> Figure
         panel.margins(x=0)
         if first_of_type.setdefault(kinds[channel], panel) is not panel:
             panel.sharey(first_of_type[kinds[channel]])
+            panel.autoscale(axis="y")  # over all the panels that now share the axis
     for panel in axes.flat[len(shown) :]:
         panel.set_visible(False)
     axes.flat[0].legend(lines, map(literal, evokeds), frameon=False, fontsize="small")

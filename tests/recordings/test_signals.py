@@ -124,6 +124,16 @@ def test_every_rate_gives_one_axis_and_no_shift(make_raw, save, sfreq, stored):
     assert_allclose(epochs.get_data()[3, 0, 10:-10], wave(epochs.times[10:-10]), atol=6e-8)
 
 
+@pytest.mark.parametrize("sfreq", [100, 128])
+@pytest.mark.parametrize("tmin", [-0.1, -0.25, -0.3])
+def test_stored_windows_round_to_one_axis(make_raw, save, tmin, sfreq):
+    axes = set()
+    for rate in (250, 500, 512):
+        stored = mne.Epochs(make_raw("ab", sfreq=rate), tmin=tmin, tmax=0.8 - 1 / rate)
+        axes.add(tuple(load_epochs(save(stored, "a-epo.fif"), sfreq=sfreq).times))
+    assert len(axes) == 1
+
+
 def test_a_nan_is_placed_or_skipped(make_raw, save):
     raw = make_raw(EVENTS)
     raw[1, 4000:4001] = np.nan

@@ -104,10 +104,10 @@ def cut_recording(
 def cut_epochs(epochs: Any, rows: NDArray[np.intp], settings: Settings, sfreq: float) -> Cut:
     """Take the `rows` of stored epochs, and filter, crop and resample them as far as asked."""
     recorded, stored = epochs.info["sfreq"], epochs.times
-    # An end that is less than half a stored sample short still counts, so that the axis does not
-    # depend on how each file's rate rounded the window.
-    first = int(np.ceil((stored[0] - 0.499 / recorded) * sfreq))
-    last = int(np.floor((stored[-1] + 0.499 / recorded) * sfreq))
+    start, stop = stored[[0, -1]]
+    if sfreq != recorded:
+        start, stop = _intended(start, recorded), _intended(stop, recorded)
+    first, last = int(np.ceil(round(start * sfreq, 6))), int(np.floor(round(stop * sfreq, 6)))
     if settings.tmin is not None:
         first = max(first, round(settings.tmin * sfreq))
     if settings.tmax is not None:
@@ -135,6 +135,15 @@ def cut_epochs(epochs: Any, rows: NDArray[np.intp], settings: Settings, sfreq: f
     for index, kind in enumerate(epochs.get_channel_types()):
         data[:, index] = _sample(source[:, index], positions, is_signal=kind != "stim")
     return Cut(data, times, _at_rate(epochs.info, sfreq), np.full(len(rows), "", dtype=object))
+
+
+def _intended(time: float, sfreq: float) -> float:
+    """Undo the rounding of a window's end to a sample: -0.1 s is stored as -0.0996 s at 512 Hz.
+
+    Otherwise files with the same window and different rates could get different time axes.
+    """
+    nearest = round(time, 2)
+    return nearest if abs(nearest - time) * sfreq < 1.001 else time
 
 
 def _brain_picks(info: Any) -> list[int]:

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (KeyboardInterrupt, typer.Abort):
             return 130
         except (ValueError, OSError, MemoryError) as error:
-            _say("Error", error)
+            _say("Error", str(error).replace("ordered=False", "--no-ordered (ordered=False)"))
             return 1
         except Exception as error:
             if not hasattr(error, "format_message"):  # the parser's own errors have it
@@ -52,4 +52,7 @@ def _cleaning_up_when_killed() -> Iterator[None]:
 
 
 def _say(kind: str, message: object) -> None:
-    typer.echo(f"{kind}: {' '.join(str(message).splitlines())}", err=True)
+    from tqdm import tqdm  # not at the top, so that help is instant
+
+    # Through tqdm, a message gets a line of its own beside a progress bar.
+    tqdm.write(f"{kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)

@@ -28,6 +28,7 @@ Conditions = Annotated[
     list[str] | None,
     Option("--condition", "-c", help="An event name or code, or NAME=CODE,CODE to merge. Repeat."),
 ]
+Ordered = Annotated[bool, Option(help="Whether the trials are in the order of the recording.")]
 Task = Annotated[str | None, Option(help="The task in a BIDS folder that has several.")]
 Datatype = Annotated[str | None, Option(help="eeg, meg or ieeg, if a BIDS task has several.")]
 EventColumn = Annotated[
@@ -58,7 +59,9 @@ SoundFolder = Annotated[Path, Argument(help="Class folders, aligned speech, or E
 Labels = Annotated[
     Path | None, Option(help="CSV of filename and label, in place of class folders.")
 ]
-SoundRate = Annotated[float | None, Option(help="Resample the sounds to this many Hz.")]
+SoundRate = Annotated[
+    float | None, Option(max=768_000, help="Resample the sounds to this many Hz.")
+]
 SoundFiles = Annotated[
     list[str] | None,
     Option(
@@ -96,9 +99,7 @@ def decode(
     groups: Annotated[
         str | None, Option(help="Metadata column whose groups stay whole. [default: run]")
     ] = None,
-    ordered: Annotated[
-        bool, Option(help="Whether the trials are in the order in which they were recorded.")
-    ] = True,
+    ordered: Ordered = True,
     generalize: Annotated[bool, Option(help="Also test each time's decoder at all times.")] = True,
     permutations: Annotated[
         int | None,
@@ -113,12 +114,11 @@ def decode(
         exclude=exclude, reference=reference, min_trials=min_trials, datatype=datatype,
         event_column=event_column,
     )  # fmt: skip
-    order: dict[str, Any] = {} if ordered else {"ordered": False}
     echo(
         studies.decode_from_files(
             files, out, conditions=condition or None, preprocessing=preprocessing,
             generalize=generalize, n_permutations=permutations, seed=seed, overwrite=overwrite,
-            verbose=1, estimator=estimator, cv=cv, groups=groups, **order,
+            verbose=1, estimator=estimator, cv=cv, groups=groups, ordered=ordered,
         )
     )  # fmt: skip
 
@@ -236,6 +236,7 @@ def oddball(
     min_trials: MinTrials = None,
     datatype: Datatype = None,
     event_column: EventColumn = None,
+    ordered: Ordered = True,
     scale: Annotated[str, Option(help="laptop, paper or demo.")] = "laptop",
     seed: Seed = 0,
     jobs: Jobs = -1,
@@ -250,7 +251,8 @@ def oddball(
     echo(
         studies.oddball_from_files(
             files or [], _pairs(sound), out, conditions=condition, preprocessing=preprocessing,
-            overwrite=overwrite, scale=scale, random_state=seed, n_jobs=jobs, verbose=1,
+            overwrite=overwrite, ordered=ordered, scale=scale, random_state=seed, n_jobs=jobs,
+            verbose=1,
         )
     )  # fmt: skip
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from skneuro._validation import RandomState, Trials, check_memory, check_trials
 from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import MIN_RUN_TRIALS, Design
+from skneuro.decoding._design import MIN_RUN_TRIALS
 from skneuro.decoding._drift import DriftModel, data_drift
 from skneuro.decoding._features import Features, Indices
-from skneuro.decoding._folds import Split
 from skneuro.decoding._patterns import haufe_patterns
 from skneuro.decoding._permutations import PermutationTest
 from skneuro.decoding._plan import Fold, Plan
 from skneuro.decoding._result import DecodingResult
+from skneuro.decoding._splits import Scheme
 
 
 @dataclass(frozen=True)
@@ -119,16 +119,18 @@ def read_trials(X: Any, *, pool: bool = False, name: str = "X", **options: Any) 
     return trials
 
 
-def remove_drift(
-    folds: list[Fold], splits: list[Split], plan: Plan, trials: Trials, design: Design | None
-) -> list[Fold]:
+def remove_drift(folds: list[Fold], scheme: Scheme, plan: Plan, trials: Trials) -> list[Fold]:
     """Have each fold regress drift out of its training trials, where drift could bias it.
 
     That is so if the labels change slowly. In a random order, drift is unbiased over all orders
-    but not for any one, which matters when subjects hear the same sequence. So the named
-    estimators also remove a drift that shows in the data.
+    but not for any one, which matters when subjects hear similar sequences. So the named
+    estimators also remove it if it shows in the data, or if the classes are spread so unevenly
+    that a fold had to be stretched.
     """
-    if design is None or not (design.may_be_slow or (plan.name and data_drift(trials, design))):
+    design, splits = scheme.design, scheme.splits
+    if design is None or not scheme.is_ours:
+        return folds
+    if not (design.may_be_slow or (plan.name and (scheme.is_uneven or data_drift(trials, design)))):
         return folds
     for train, test in splits:
         n_stretches = len(np.unique(np.searchsorted(train, test)))

@@ -180,11 +180,11 @@ class _Crossing:
         else:
             outer = [self._widen(folded[test], scheme, whole) for _, test in scheme.splits]
         splits = [(train[in_train[train]], test[in_test[test]]) for train, test in outer]
-        folds = plan.folds(splits, targets, whole, self.rng)
         design = self._design(scheme, runs, in_train)
-        if scheme.is_ours:
-            folds = remove_drift(folds, splits, plan, self.trials, design)
         scheme = replace(scheme, splits=splits, design=design, groups=whole)
+        folds = remove_drift(
+            plan.folds(splits, targets, whole, self.rng), scheme, plan, self.trials
+        )
         return CrossValidation(plan, data, targets, data, targets, folds), scheme
 
     def _widen(self, test: Indices, scheme: Scheme, groups: NDArray[Any] | None) -> Split:

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from skneuro._threads import workers
+from skneuro.cluster import parallel
 from skneuro.decoding._features import Features, Floats, Indices
 from skneuro.decoding._fitted import Models, decision_values
 from skneuro.decoding._plan import Fold, Plan
@@ -76,8 +77,8 @@ class CrossValidation:
             return tqdm(results, label, n_tasks, unit="fold") if verbose else results
 
         if self.plan.solver is None:  # other estimators hold the GIL, so they need processes
-            parallel = Parallel(self.plan.n_jobs, return_as="generator")
-            yield from shown(parallel(map(delayed(self._run_fold), tasks)))
+            processes = parallel(self.plan.n_jobs, return_as="generator")
+            yield from shown(processes(map(delayed(self._run_fold), tasks)))
         else:
             with workers(self.plan.n_jobs) as threads:
                 yield from shown(threads.map(self._run_fold, tasks))

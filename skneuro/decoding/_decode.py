@@ -189,8 +189,7 @@ def _plan_cross_validation(
     rng: np.random.Generator,
 ) -> Analysis:
     folds = plan.folds(scheme.splits, targets, scheme.groups, rng)
-    if scheme.is_ours:
-        folds = remove_drift(folds, scheme.splits, plan, trials, scheme.design)
+    folds = remove_drift(folds, scheme, plan, trials)
     test = None
     if permute:
         scheme.require_testable()

@@ -41,13 +41,13 @@ class RecordingFolds(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int or None, default=None
-        The number of folds. None means 5; fewer if there are fewer cycles of blocks; and one per
+        The number of folds. None means 5; fewer if only so can each hold every class; and one per
         group for up to 10 groups.
     n_repeats : int, default=1
         How often to split, with the cuts moved each time. At most 1000.
     ordered : bool, default=True
         Whether the rows are in recording order. If not, each class is dealt to the folds at
-        random. So are classes too rare for every stretch to hold them all.
+        random. So are classes in random order that are too rare for every stretch to hold them all.
     random_state : int, Generator or None, default=0
         Seeds that dealing.
 
@@ -141,12 +141,15 @@ def assign_folds(
         ends = complete_ends(targets, n_each)
         n_folds = _count_slow_folds(design.cycles, ends, n_folds, N_FOLDS)
         return _cut(design.cycles, ends, n_folds, n_repeats), "cycles"
-    n_folds = n_folds or N_FOLDS
     if design is not None:
-        anywhere = np.arange(len(targets) + 1)
-        if assignments := _cut(anywhere, complete_ends(targets, n_each), n_folds, n_repeats):
+        anywhere, ends = np.arange(len(targets) + 1), complete_ends(targets, n_each)
+        if assignments := _cut(anywhere, ends, n_folds or N_FOLDS, n_repeats):
             return assignments, "contiguous"
-    return [_deal(targets, n_folds, rng) for _ in range(n_repeats)], "shuffled"
+        # Fewer stretches are safer than shuffled folds, as the labels may lean on time unnoticed.
+        if design.may_be_slow or (n_folds is None and len(pack_stretches(anywhere, ends)) > 2):
+            n_folds = _count_slow_folds(anywhere, ends, n_folds, N_FOLDS)
+            return _cut(anywhere, ends, n_folds, n_repeats), "contiguous"
+    return [_deal(targets, n_folds or N_FOLDS, rng) for _ in range(n_repeats)], "shuffled"
 
 
 def as_splits(assignments: list[Indices]) -> list[Split]:
@@ -188,11 +191,11 @@ def _count_slow_folds(boundaries: Indices, ends: Indices, n_folds: int | None, u
     """Settle the number of folds where only `boundaries` may be cut."""
     n_possible = len(pack_stretches(boundaries, ends)) - 1
     if n_possible < (n_folds or 2):
-        remedy = f"Use cv={n_possible} or less." if n_possible > 1 else "Use smaller groups."
+        remedy = f"Use cv={n_possible} or less. " if n_possible > 1 else ""
         raise ValueError(
-            f"The labels come in blocks, and only {n_possible} stretch(es) of whole blocks or "
-            "groups hold enough of every class. More folds would mistake slow drift for an "
-            f"effect. {remedy} {ORDERED_ADVICE}"
+            f"The labels come in blocks or lean on time, and only {n_possible} stretch(es) of the "
+            "recording hold enough of every class, in whole blocks and groups. More folds would "
+            f"mistake slow drift for an effect. {remedy}{ORDERED_ADVICE}"
         )
     return n_folds or min(usual, n_possible)
 

@@ -18,6 +18,10 @@ MAX_PERMUTATIONS = 100_000
 _WINDOWS_PER_RUN = 5
 
 
+class NotExchangeableError(ValueError):
+    """The scores are sound, but permuting one subject's labels would be no test of them."""
+
+
 @dataclass(frozen=True)
 class Shuffler:
     """Moves trials within windows of the recording.
@@ -42,7 +46,7 @@ class Shuffler:
     ) -> Self:
         """Choose the windows. No trial changes its value in any of `strata`, such as the groups."""
         if design is not None and (design.in_blocks or design.confound):
-            raise ValueError(
+            raise NotExchangeableError(
                 "The labels come in blocks, so single trials are not exchangeable and the test "
                 "would mistake slow drift for an effect. Test across subjects with "
                 f"stats.cluster_test. {ORDERED_ADVICE}"
@@ -51,7 +55,7 @@ class Shuffler:
         whole = _combine(parts if design is None else [*parts, design.runs])
         is_varied = pd.Series(targets).groupby(whole).transform("nunique").to_numpy() > 1
         if is_varied.mean() < 0.5:
-            raise ValueError(
+            raise NotExchangeableError(
                 f"Group {parts[0].tolist()[is_varied.argmin()]!r} holds one class, so labels "
                 "cannot be permuted within it. Group by runs that hold every class."
             )

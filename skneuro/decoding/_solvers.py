@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ _UNDERSTOOD = {
     RidgeClassifier: {"alpha", "class_weight", "fit_intercept"},
     Ridge: {"alpha", "fit_intercept"},
 }
+_DEFAULTS = {kind: kind().get_params(deep=False) for kind in _UNDERSTOOD}
 _EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
 _accepted: deque[str] = deque(maxlen=64)
 
@@ -125,7 +126,7 @@ def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
     if type(final) not in _UNDERSTOOD:
         return None
     solver = Solver(scaler, final, classes)
-    defaults, params = _default_params(type(final)), final.get_params(deep=False)
+    defaults, params = _DEFAULTS[type(final)], final.get_params(deep=False)
     for name, value in params.items():
         if name in _FREE | _UNDERSTOOD[type(final)]:
             continue
@@ -137,11 +138,6 @@ def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
         if not (same or closer):
             return None
     return solver if _is_regular(params) else None
-
-
-@cache
-def _default_params(kind: type) -> dict[str, Any]:
-    return kind().get_params(deep=False)
 
 
 def _is_regular(params: dict[str, Any]) -> bool:

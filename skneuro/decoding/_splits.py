@@ -25,6 +25,7 @@ from skneuro.decoding._labels import read_column
 from skneuro.decoding._plan import Plan
 
 _PAPER_FOLDS, _PAPER_REPEATS = 10, 5
+_UNEVEN_STRETCH = 1.75  # times a fold's usual length
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Scheme:
     cv : int, str or None
         The argument, or the name of its class.
     n_repeats : int
+    is_uneven : bool
+        Whether a contiguous fold had to be much longer than usual, to hold every class.
     """
 
     splits: list[Split]
@@ -51,6 +54,7 @@ class Scheme:
     groups: NDArray[Any] | None
     cv: int | str | None
     n_repeats: int = 1
+    is_uneven: bool = False
 
     @property
     def is_ours(self) -> bool:
@@ -131,7 +135,9 @@ def make_scheme(
     if design is not None:
         design.require_separable()
     assignments, kind = assign_folds(targets, whole, design, n_folds, n_repeats, dealer, n_each)
-    return Scheme(as_splits(assignments), kind, design, whole, n_folds, n_repeats)
+    stretch = np.bincount(assignments[0]).max() * (n_folds or N_FOLDS) / len(targets)
+    is_uneven = kind == "contiguous" and stretch >= _UNEVEN_STRETCH
+    return Scheme(as_splits(assignments), kind, design, whole, n_folds, n_repeats, bool(is_uneven))
 
 
 def read_runs(trials: Trials, groups: Any) -> NDArray[Any] | None:

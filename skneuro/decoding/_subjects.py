@@ -5,10 +5,10 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from skneuro._validation import RandomState, is_epochs
-from skneuro.cluster import sharing_data
+from skneuro.cluster import parallel, sharing_data
 from skneuro.decoding._decode import decode
 from skneuro.decoding._result import DecodingResult
 
@@ -51,7 +51,7 @@ def decode_subjects(
             yield delayed(_decode_one)(name, **data, test=own_test, random_state=seed, **options)
 
     with sharing_data():
-        return Parallel(n_jobs)(calls())
+        return parallel(n_jobs)(calls())
 
 
 def _decode_one(name: Any, **arguments: Any) -> DecodingResult:

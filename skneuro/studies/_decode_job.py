@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from skneuro import stats, viz
-from skneuro._validation import check_memory, check_same_times
+from skneuro._validation import check_count, check_memory, check_same_times
 from skneuro.datasets._recordings._events import Conditions, count_events
 from skneuro.decoding import DecodingResult, decode
+from skneuro.decoding._permutations import MAX_PERMUTATIONS, NotExchangeableError
 from skneuro.studies import _methods
 from skneuro.studies._reading import PathLike, Reading
 from skneuro.studies._report import Results, check_folder
@@ -35,6 +36,7 @@ class _Decoded:
     matrix: DecodingResult | None
     responses: dict[str, Any]
     patterns: dict[str, Any]
+    is_untested: bool  # although a test of this person was due
 
 
 def decode_from_files(
@@ -65,7 +67,7 @@ def decode_from_files(
     generalize : bool, default=True
         Also test each time's decoder at all times.
     n_permutations : int or None, default=None
-        Of each person's labels. None means 199 for up to five people, and otherwise 0.
+        Of each person's labels. None means 199 for up to five people whose design allows it.
     seed : int, default=0
         The random seed.
     overwrite : bool, default=False
@@ -78,9 +80,9 @@ def decode_from_files(
     check_folder(out, overwrite)
     reading = Reading.of(files, preprocessing)
     n_people = len(reading.sources)
-    if n_permutations is None:
-        is_small = n_people <= _SMALLEST_TESTABLE_GROUP
-        n_permutations = _SINGLE_SUBJECT_PERMUTATIONS if is_small else 0
+    if n_permutations is None and n_people > _SMALLEST_TESTABLE_GROUP:
+        n_permutations = 0
+    check_count("n_permutations", n_permutations or 0, 0, maximum=MAX_PERMUTATIONS)
     if n_people > 1:  # one person gets decode's own message
         cv = options.get("cv")
         reading.fewest_trials = cv if isinstance(cv, int) else _FEWEST_TRIALS
@@ -97,11 +99,10 @@ def decode_from_files(
                 _match_first(epochs, *next(iter(decoded.items())))
             decoded[name] = _decode_person(epochs, generalize, n_permutations, options)
         except ValueError as error:
-            message = str(error).replace("ordered=False", "--no-ordered (ordered=False)")
-            raise ValueError(f"{name}: {message}") from error
+            raise ValueError(f"{name}: {error}") from error
     decoded = {person.name: decoded[person.name] for person in reading.kept}
     labels = pd.DataFrame([person.labels for person in reading.kept])
-    return reading.add_to(_results(decoded, labels, seed), epochs).save(out)
+    return reading.add_to(_results(decoded, labels, seed), epochs).save(out, overwrite=overwrite)
 
 
 def _check_events(epochs: Any, is_chosen: bool) -> None:
@@ -125,19 +126,19 @@ def _match_first(epochs: Any, name: str, first: _Decoded) -> None:
 
 
 def _decode_person(
-    epochs: Any, generalize: bool, n_permutations: int, options: Mapping[str, Any]
+    epochs: Any, generalize: bool, n_permutations: int | None, options: Mapping[str, Any]
 ) -> _Decoded:
-    curve = decode(epochs, n_permutations=n_permutations, return_patterns=True, **options)
+    count = _SINGLE_SUBJECT_PERMUTATIONS if n_permutations is None else n_permutations
+    try:
+        curve = decode(epochs, n_permutations=count, return_patterns=True, **options)
+    except NotExchangeableError:
+        if n_permutations is not None:
+            raise
+        curve = decode(epochs, return_patterns=True, **options)
     matrix = decode(epochs, generalize=True, **options) if generalize else None
     names = sorted(epochs.event_id, key=epochs.event_id.get)
-    if len(names) == 2:
-        patterns = {f"{names[1]} minus {names[0]}": curve.to_evoked()}
-    else:
-        labels = np.asarray(curve.classes).tolist()
-        patterns = {
-            f"{name} minus the rest": curve.to_evoked(label)
-            for name, label in zip(names, labels, strict=True)
-        }
+    labels = [None] if len(names) == 2 else np.asarray(curve.classes).tolist()
+    patterns = {evoked.comment: evoked for evoked in map(curve.to_evoked, labels)}
     picks = [epochs.ch_names.index(channel) for channel in curve.info.ch_names]
     counts, responses = {}, {}
     for name in names:
@@ -145,7 +146,8 @@ def _decode_person(
         average = epochs.get_data(copy=False)[rows].mean(axis=0)[picks]
         counts[name] = int(rows.sum())
         responses[name] = mne.EvokedArray(average, curve.info, epochs.tmin, verbose="error")
-    return _Decoded(counts, curve, matrix, responses, patterns)
+    is_untested = count > 0 and curve.p_values is None
+    return _Decoded(counts, curve, matrix, responses, patterns, is_untested)
 
 
 def _results(decoded: Mapping[str, _Decoded], labels: pd.DataFrame, seed: int) -> Results:
@@ -187,6 +189,11 @@ def _results(decoded: Mapping[str, _Decoded], labels: pd.DataFrame, seed: int) -
             methods.append(_methods.cluster_test(shown[name], what))
         summary += _cluster_lines(tables["decoding_clusters"], len(curves))
     summary += _permutation_lines(curves)
+    summary += [
+        f"{name}: not tested alone, since labels in blocks cannot be permuted"
+        for name, person in decoded.items()
+        if person.is_untested
+    ]
 
     def figures() -> Iterator[tuple[str, Figure]]:
         onsets = [0] if first.times[0] < 0 < first.times[-1] else []
@@ -201,7 +208,7 @@ def _results(decoded: Mapping[str, _Decoded], labels: pd.DataFrame, seed: int) -
         else:
             yield "patterns", plot_evoked(patterns)
 
-    return Results("Decoding over time", summary, methods, seed, tables, figures())
+    return Results("Decoding over time", summary, methods, seed, tables, figures)
 
 
 def _subject_table(decoded: Mapping[str, _Decoded], labels: pd.DataFrame) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def fit_erp_from_files(
     check_folder(out, overwrite)
     reading, subjects, stimuli = _load(files, sounds, conditions, preprocessing)
     results = studies.fit_responses(subjects, stimuli, **options).results()
-    return reading.add_to(results, subjects[0]).save(out)
+    return reading.add_to(results, subjects[0]).save(out, overwrite=overwrite)
 
 
 def oddball_from_files(
@@ -61,10 +61,10 @@ def oddball_from_files(
     """
     check_folder(out, overwrite)
     if not files and not sounds:
-        return studies.oddball(**options).results().save(out)
+        return studies.oddball(**options).results().save(out, overwrite=overwrite)
     reading, subjects, stimuli = _load(files, sounds, conditions, preprocessing)
     results = studies.oddball(subjects, stimuli, **options).results()
-    return reading.add_to(results, subjects[0]).save(out)
+    return reading.add_to(results, subjects[0]).save(out, overwrite=overwrite)
 
 
 def _load(

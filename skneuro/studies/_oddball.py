@@ -136,6 +136,7 @@ def oddball(
     conditions: Mapping[str, Stimulus] | None = None,
     *,
     contrasts: Contrasts | None = None,
+    ordered: bool = True,
     scale: str = "laptop",
     model: Any = None,
     out: Any = None,
@@ -154,6 +155,8 @@ def oddball(
     contrasts : mapping of name to (event names, event names), or None, default=None
         None means the paper's eight if the events are named as in `make_oddball`, and otherwise the
         standard against each other condition.
+    ordered : bool, default=True
+        Whether the epochs are in recording order; see `decoding.decode`.
     scale : {"laptop", "paper", "demo"}, default="laptop"
         "paper" is the published procedure. "laptop" only trains the networks with the "fast"
         recipe. "demo" decodes with the defaults, trains briefly and skips cross-validation.
@@ -192,7 +195,9 @@ def oddball(
     with sharing_data(), tqdm(total=len(contrasts) + 1, disable=not verbose) as progress:
         for name, sides in contrasts.items():
             pairs = (two_classes(subject, *sides) for subject in subjects)
-            results = decode_subjects(pairs, generalize=True, random_state=rng, **decoder)
+            results = decode_subjects(
+                pairs, generalize=True, ordered=ordered, random_state=rng, **decoder
+            )
             curves = [result.diagonal() for result in results]
             timewise[name] = stats.cluster_test(
                 curves, tail=1, n_permutations=n_flips, random_state=rng
@@ -214,7 +219,7 @@ def oddball(
     parts: dict[str, Any] = vars(fitted) | {"settings": settings}
     study = OddballStudy(**parts, timewise=timewise, generalized=generalized)
     if out is not None:
-        study.results().save(out)
+        study.results().save(out, overwrite=False)
     return study
 
 

@@ -2,16 +2,17 @@ import itertools
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, sparse
-from scipy.stats import binomtest, t, ttest_1samp
+from scipy.stats import binomtest, t, ttest_1samp, ttest_ind
 
 from skneuro.decoding import decode
 from skneuro.stats import cluster_test
-from skneuro.stats._null import draw_flips, null_maxima
+from skneuro.stats._designs import draw_flips
 
 
 def planted(shape=(8, 30), size=2.0, seed=0):
@@ -21,8 +22,11 @@ def planted(shape=(8, 30), size=2.0, seed=0):
 
 
 def masses(data, tail):
-    values = ttest_1samp(data, 0).statistic
     limit = t.isf(0.05 if tail else 0.025, len(data) - 1)
+    return masses_of(ttest_1samp(data, 0).statistic, limit, tail)
+
+
+def masses_of(values, limit, tail):
     found = []
     for sign in [tail] if tail else [1, -1]:
         labels, n = ndimage.label(sign * values > limit)
@@ -37,7 +41,8 @@ def test_few_subjects_get_the_exact_p_values(tail, shape):
     flips = itertools.product([1, -1], repeat=6)
     null = [max(masses((data.T * signs).T, tail), default=0) for signs in flips]
     expected = [np.mean(np.array(null) >= mass - 1e-9) for mass in masses(data, tail)]
-    result = cluster_test(data + 0.5, chance=0.5, tail=tail)
+    rows = {"train_times": np.arange(4)} if len(shape) == 3 else {}
+    result = cluster_test(data + 0.5, chance=0.5, tail=tail, **rows)
     assert_allclose(result.p_values, expected)
     assert result.settings["exact"]
     assert result.significant[..., 11:15].mean() > 0.7
@@ -50,17 +55,27 @@ def test_few_subjects_get_the_exact_p_values(tail, shape):
     st.floats(0, 0.3),
     st.integers(0, 99),
 )
-def test_each_flips_maximum_is_mnes(tail, threshold, n_cells, density, seed):
+def test_p_values_rank_mnes_scores_among_mnes_maxima(tail, threshold, n_cells, density, seed):
     rng = np.random.default_rng(seed)
-    data, flips = rng.standard_normal((7, n_cells)), draw_flips(7, 5, tail == 0, rng)
+    data = rng.standard_normal((7, n_cells)) + 0.5
     neighbours = sparse.coo_array(rng.random((n_cells, n_cells)) < density, dtype=float)
-    expected = [
+    runs = [
         mne.stats.permutation_cluster_1samp_test(
             data * signs[:, None], threshold, 2, tail, adjacency=neighbours, verbose="error"
-        )[3][:1].sum()  # its null starts with the observed maximum, or is empty
-        for signs in flips
+        )
+        for signs in draw_flips(7, 5, tail == 0, np.random.default_rng(seed))
     ]
-    assert_allclose(null_maxima(data, flips, tail == 0, threshold, neighbours, 2), np.abs(expected))
+    null = np.abs([run[3][:1].sum() for run in runs])  # MNE's null starts with the observed maximum
+    expected = np.ones(n_cells)
+    for cluster in runs[0][1]:
+        expected[cluster] = np.mean(null >= abs(runs[0][0][cluster].sum()) - 1e-9)
+    options = {"threshold": threshold, "tail": tail, "adjacency": neighbours, "random_state": seed}
+    result = cluster_test(data, chance=0, n_permutations=5, alpha=0.5, **options)
+    found = np.ones(n_cells) if result.point_p_values is None else result.point_p_values
+    if result.point_p_values is None:
+        for cluster, p_value in zip(result.clusters, result.p_values, strict=True):
+            found[cluster] = p_value
+    assert_allclose(found, expected)
 
 
 @pytest.mark.parametrize("two_sided", [False, True])
@@ -96,20 +111,128 @@ def test_tfce_equals_mnes_in_either_direction():
 def test_a_paired_test_is_a_test_of_differences():
     first, second = planted(), planted(size=0, seed=1)
     assert_array_equal(
-        cluster_test(first, second).p_values, cluster_test(first - second, chance=0).p_values
+        cluster_test(first, paired_with=second).p_values,
+        cluster_test(first - second, chance=0).p_values,
     )
+    with pytest.raises(TypeError, match="positional"):
+        cluster_test(first, second)
+    with pytest.raises(ValueError, match="drops out of the difference"):
+        cluster_test(first, paired_with=second, chance=0.5)
+
+
+@pytest.mark.parametrize("tail", [-1, 0, 1])
+def test_two_groups_get_the_exact_p_values_of_scipys_welch_test(tail):
+    data = np.r_[planted((4, 30), 3) * (tail or 1), 2 * planted((6, 30), 0, seed=1)]
+
+    def clusters(first):
+        values = ttest_ind(data[list(first)], np.delete(data, first, 0), equal_var=False).statistic
+        return masses_of(values, t.isf(0.05 if tail else 0.025, 8), tail)
+
+    null = [max(clusters(first), default=0) for first in itertools.combinations(range(10), 4)]
+    expected = [np.mean(np.array(null) >= mass - 1e-9) for mass in clusters(range(4))]
+    result = cluster_test(data, between=["adult"] * 4 + ["child"] * 6, tail=tail)
+    assert_allclose(result.p_values, expected)
+    assert result.significant.any()
+    assert_allclose(result.mean, data[:4].mean(axis=0) - data[4:].mean(axis=0))
+    assert "adult minus child" in repr(result)
+    assert "adult minus child" in result.plot().axes[0].get_ylabel()
+
+
+def test_two_groups_equal_mne_whatever_the_order_of_people():
+    # One tail, since with two MNE's null takes the highest signed mass, and not the largest.
+    first, second = planted((11, 30), 1.2), 1.5 * planted((14, 30), 0, seed=1)
+    statistic, clusters, p_values, _ = mne.stats.permutation_cluster_test(
+        [first, second], t.isf(0.05, 23), 4000, 1, out_type="mask", rng=0, verbose="error",
+        stat_fun=lambda a, b: mne.stats.ttest_ind_no_p(a, b, equal_var=False),
+    )  # fmt: skip
+    data, groups = np.r_[first, second], np.repeat([0, 1], [11, 14])
+    options = {"n_permutations": 4000, "tail": 1, "random_state": 0}
+    result = cluster_test(data, between=groups, **options)
+    assert_allclose(result.t_values, statistic)
+    assert_allclose(result.p_values, np.sort(p_values), atol=0.03)
+    assert_allclose(statistic[result.clusters[0]], statistic[clusters[p_values.argmin()]])
+    order = np.random.default_rng(0).permutation(25)
+    shuffled = cluster_test(data[order], between=groups[order], **options)
+    assert_array_equal(shuffled.p_values, result.p_values)
+    turned = cluster_test(data, between=pd.Categorical(groups, [1, 0]), **options)
+    assert_allclose(turned.t_values, -statistic)
+
+
+def test_a_small_noisy_group_gives_5_percent_false_positives():
+    rng, groups = np.random.default_rng(0), np.repeat([0, 1], [10, 20])
+    nulls = ndimage.gaussian_filter1d(rng.standard_normal((300, 30, 20)), 2)
+    nulls[:, :10] *= 1.5
+    options = {"between": groups, "n_permutations": 100, "random_state": rng}
+    assert np.mean([cluster_test(x, **options).significant.any() for x in nulls]) < 0.09
+
+
+@pytest.mark.parametrize("shape", [(8, 5, 30), (8, 30, 30)])
+def test_the_rows_of_an_array_are_never_guessed(shape):
+    data = planted(shape)
+    with pytest.raises(ValueError, match=r"adjacency.*train_times"):
+        cluster_test(data, chance=0)
+    assert cluster_test(data, chance=0, method="max").train_times is None
+    apart = cluster_test(data, chance=0, adjacency=False)
+    assert all(len(rows) == 1 for rows in apart.to_frame().channels)
+    matrix = cluster_test(data, chance=0, train_times=np.arange(shape[1]) / 10)
+    assert matrix.to_frame().train_extent_max[0] == (shape[1] - 1) / 10
+
+
+def evoked_with_effect(info, rows):
+    data = 0.1 * planted((8, len(info.ch_names), 30), size=0)
+    data[:, rows, 10:16] += 1
+    return [mne.EvokedArray(subject, info, verbose="error") for subject in data]
+
+
+def joined(evokeds, **options):
+    return cluster_test(evokeds, chance=0, threshold=9, **options).to_frame().channels.tolist()
+
+
+def test_evoked_without_a_usable_montage():
+    unplaced = evoked_with_effect(mne.create_info(4, 100, "eeg"), [0, 1])
+    assert cluster_test(unplaced, chance=0, method="max").significant[:2, 10:16].all()
+    assert sorted(joined(unplaced, adjacency=False)) == [["0"], ["1"]]
+    with pytest.raises(ValueError, match=r"'0' has no position.*set_montage"):
+        cluster_test(unplaced, chance=0)
+    pair = mne.create_info(["left", "right"], 100, "ecog")
+    assert joined(evoked_with_effect(pair, [0, 1])) == [["left", "right"]]
+    in_a_line = mne.create_info(list("acbd"), 100, "seeg")
+    for channel, depth in zip(in_a_line["chs"], [1, 3, 2, 4], strict=True):
+        channel["loc"][:3] = [0, 0, depth / 100]
+    assert joined(evoked_with_effect(in_a_line, [0, 2])) == [["a", "b"]]
+    assert len(joined(evoked_with_effect(in_a_line, [0, 1]))) == 2
+
+
+def test_ctf_names_find_their_template_and_reference_sensors_are_dropped():
+    template, names = mne.channels.read_ch_adjacency("ctf275")
+    info = mne.create_info(
+        [f"{name}-2908" for name in names] + ["BG1-2908"], 100, ["mag"] * len(names) + ["ref_meg"]
+    )
+    for channel in info["chs"][:-1]:
+        channel["coil_type"] = mne.io.constants.FIFF.FIFFV_COIL_CTF_GRAD
+    near = template.toarray()[0].nonzero()[0][-1]
+    found = joined(evoked_with_effect(info, [0, near, 200, len(names)]))
+    rows = [[0, near], [200]]
+    assert sorted(found) == [[info.ch_names[row] for row in cluster] for cluster in rows]
+
+
+def test_sensor_types_are_not_neighbours_and_channels_match_by_name():
+    info = mne.create_info(["A", "B", "C", "D"], 100, ["eeg", "ecog", "eeg", "ecog"])
+    evokeds = evoked_with_effect(info, [0, 1, 2])
+    evokeds[3].reorder_channels(list("DCBA"))
+    assert sorted(joined(evokeds)) == [["A", "C"], ["B"]]
 
 
 def test_adjacency_decides_which_channels_join():
     data = 0.1 * planted((8, 3, 30), size=0)
     data[:, [0, 2], 10:16] += 1
     options = {"chance": 0, "threshold": 9}
-    assert len(cluster_test(data, **options).clusters) == 2
-    joined = cluster_test(
+    assert len(cluster_test(data, adjacency=False, **options).clusters) == 2
+    linked = cluster_test(
         data, adjacency=[[0, 0, 1], [0, 0, 0], [1, 0, 0]], times=np.arange(30) / 10, **options
     )
-    row = joined.to_frame().iloc[0]
-    assert (len(joined.clusters), row.channels, row.extent_min, row.extent_max) == (
+    row = linked.to_frame().iloc[0]
+    assert (len(linked.clusters), row.channels, row.extent_min, row.extent_max) == (
         1,
         [0, 2],
         1,
@@ -179,12 +302,46 @@ def test_bad_input_is_named(make_trials):
         ([[decode(X, y), decode(X, y, tmin=1)]], {}, "different time axes"),
         ([[decode(X, y), decode(X, y, scoring="accuracy")]], {}, "mixes the scores"),
         ([[[1, 2], [1, np.nan]]], {"chance": 0}, r"\[1\] has NaN"),
-        ([planted(), planted((7, 30))], {}, r"\(8, 30\) and \(7, 30\)"),
+        ([planted()], {"between": [0, 1]}, "each of the 8 subjects"),
+        ([planted()], {"between": list("aabbbccc")}, "two groups"),
+        ([planted()], {"between": [*"aaaabbb", None]}, "no group for subject 7"),
+        ([np.ma.masked_greater(planted(), 3)], {"chance": 0}, "masked"),
+        ([planted()], {"chance": 0, "n_permutations": 10**9}, "at most 1,000,000"),
+        ([planted()], {"paired_with": planted((7, 30))}, r"\(8, 30\) and \(7, 30\)"),
         ([planted((8, 3, 30))], {"chance": 0, "adjacency": np.eye(30)}, "n_channels, n_times"),
         ([planted()], {"chance": 0, "method": "max", "threshold": 2}, "does not suit"),
     ]:
         with pytest.raises(ValueError, match=message):
             cluster_test(*arguments, **options)
+
+
+def test_plots_rescale_time_and_show_an_estimated_chance_level(make_trials):
+    options = {"scoring": "accuracy", "sfreq": 100, "tmin": -0.02}
+    results = [decode(*make_trials((60, 20), seed=seed), **options) for seed in range(6)]
+    for result in (results[0], cluster_test(results)):
+        ax = result.plot(time_unit="ms", onsets=[0.01]).axes[0]
+        curve, chance, onset = ax.lines
+        assert_allclose(curve.get_xdata(), [-20, -10, 0, 10, 20, 30], atol=1e-9)
+        assert_allclose(chance.get_ydata(), result.chance_scores)
+        assert (onset.get_xdata()[0], ax.get_xlabel()) == (10, "Time (ms)")
+    matrix = decode(*make_trials(), generalize=True, sfreq=100).plot(time_unit="ms")
+    assert_allclose(matrix.axes[0].images[0].get_extent(), [-5, 55, -5, 55])
+    with pytest.raises(ValueError, match="these are in samples"):
+        decode(*make_trials()).plot(time_unit="ms")
+
+
+def test_the_two_groups_differ_at_pz(real_data):
+    folder = real_data / "two_groups"
+    people = pd.read_csv(folder / "participants.tsv", sep="\t")
+    epochs = [
+        mne.read_epochs(next(folder.glob(f"{name}*.fif")), verbose="error")
+        for name in people.participant_id
+    ]
+    curves = [one.get_data("Pz").mean(axis=(0, 1)) for one in epochs]
+    result = cluster_test(curves, between=people.group, times=epochs[0].times, random_state=0)
+    strongest = result.to_frame().iloc[0]
+    assert_allclose([strongest.extent_min, strongest.extent_max], [0.195, 0.273], atol=1e-3)
+    assert strongest.p_value == pytest.approx(0.1, abs=0.025)  # twice the one-sided 0.05
 
 
 def test_novelty_cluster_at_cz(real_data):
@@ -193,5 +350,6 @@ def test_novelty_cluster_at_cz(real_data):
         for name in ("nov", "sta")
     )
     cz = [epochs.get_data("Cz")[:, 0] for epochs in (novel, standard)]
-    table = cluster_test(*cz, times=novel.times, random_state=0).to_frame().query("significant")
+    table = cluster_test(cz[0], paired_with=cz[1], times=novel.times, random_state=0).to_frame()
+    table = table.query("significant")
     assert_allclose(table[["extent_min", "extent_max"]], [[0.174, 0.6]], atol=1e-6)

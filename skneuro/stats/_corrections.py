@@ -1,5 +1,8 @@
 """Correct for many cells by cluster mass, TFCE or the maximum, as `mne.stats` defines them.
 
+With two tails, a permutation counts with its largest mass of either sign. MNE does that for one
+sample, but between groups it takes the highest signed mass, which gives too many false positives.
+
 A block of permutations is one graph for SciPy to label.
 """
 

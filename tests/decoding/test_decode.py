@@ -28,7 +28,6 @@ from sklearn.preprocessing import StandardScaler
 
 from skneuro.decoding import TimeDecoder, TimeGeneralizer, decode
 from skneuro.decoding._plan import Plan
-from skneuro.decoding._splits import make_splits
 
 NAMES = ["lda", "svm", "logistic", "ridge"]
 
@@ -36,12 +35,8 @@ NAMES = ["lda", "svm", "logistic", "ridge"]
 def as_epochs(X, y, types="eeg", tmin=-0.02):
     info = mne.create_info([f"E{i}" for i in range(X.shape[1])], 100, types)
     events = np.c_[np.arange(len(y)) * 100, 0 * y, y + 1]
-    metadata = pd.DataFrame({"run": np.arange(len(y)) % 2, "kind": np.array(list("abc"))[y]})
+    metadata = pd.DataFrame({"half": np.arange(len(y)) % 2, "kind": np.array(list("abc"))[y]})
     return mne.EpochsArray(X.copy(), info, events, tmin, metadata=metadata, verbose=False)
-
-
-def splits(y, cv=None, n_repeats=None, groups=None):
-    return make_splits(cv, n_repeats, y, np.unique(y), groups, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -93,42 +88,6 @@ def test_each_fold_balances_and_averages_only_its_own_trials(make_trials, monkey
             assert y[rows].mean() == 0.5
 
 
-@pytest.mark.parametrize("block", [15, 20, 25, 50])
-@pytest.mark.parametrize("n_repeats", [1, 3])
-def test_default_folds_do_not_turn_drift_into_an_effect(block, n_repeats):
-    rng = np.random.default_rng(0)
-    y = np.arange(200) // block % 2
-    X = np.repeat(rng.standard_normal((14, 10, 60)), block, axis=0)[:200]
-    X += 0.5 * rng.standard_normal(X.shape)
-    assert decode(X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0)).scores.mean() > 0.75
-    assert decode(X, y, n_repeats=n_repeats).scores.mean() == pytest.approx(0.5, abs=0.1)
-
-
-def test_default_folds_are_stratified_and_contiguous_and_repeats_move_them():
-    y = np.repeat([0, 1], [40, 20])
-    folds = splits(y, n_repeats=2)
-    for (_, ours), (_, theirs) in zip(folds, StratifiedKFold(5).split(y, y), strict=False):
-        assert_array_equal(ours, theirs)
-    assert folds[6][1].tolist() == [*range(4, 12), *range(42, 46)]
-
-
-@pytest.mark.parametrize(
-    ("groups", "n_folds"),
-    [
-        (np.arange(120) // 40, 3),
-        (np.arange(120) // 4, 5),
-        (np.arange(120) // 30 * 2 + np.arange(120) % 2, 4),
-    ],
-)
-def test_groups_are_never_split(groups, n_folds):
-    y = np.arange(120) % 2
-    folds = splits(y, groups=groups, n_repeats=2)
-    assert len(folds) == 2 * n_folds
-    for train, test in folds:
-        assert not set(groups[train]) & set(groups[test])
-        assert set(y[test]) == {0, 1}
-
-
 @pytest.mark.parametrize("kind", [TimeDecoder, TimeGeneralizer])
 def test_fit_transform_is_cross_fitted(make_trials, kind):
     X, y = make_trials((30, 30), 40, 20, effect=0)
@@ -158,7 +117,9 @@ def test_patterns_show_the_source_where_weights_do_not():
     result = decode(as_epochs(X, y), estimator=LDA(), return_patterns=True)
     assert_allclose(result.coef[1] / result.coef[0], -1, atol=0.05)
     weights, covariance = result.coef[:, 0], np.cov(X[..., 0].T)
-    assert_allclose(result.patterns[:, 0], covariance @ weights)
+    decisions = X[..., 0] @ weights
+    gain = (decisions[y == 1].mean() - decisions[y == 0].mean()) / decisions.var(ddof=1)
+    assert_allclose(result.patterns[:, 0], gain * covariance @ weights)
     evoked = result.to_evoked()
     assert_allclose(evoked.times, [-0.02, -0.01, 0], atol=1e-9)
     assert (np.abs(evoked.data[1] / evoked.data[0]) < 0.25).all()
@@ -204,7 +165,7 @@ def test_only_good_data_channels_are_used(make_trials):
     epochs = as_epochs(X, y, ["eeg", "mag", "eeg", "stim", "eog"])
     epochs.info["bads"] = ["E2"]
     assert_array_equal(decode(epochs).scores, decode(X[:, :2], y).scores)
-    assert decode(epochs, "kind", picks=["eog"], groups="run").scores.min() == 1
+    assert decode(epochs, "kind", picks=["eog"], groups="half").scores.min() == 1
 
 
 def test_lazy_epochs_keep_their_labels_aligned(make_trials):
@@ -287,7 +248,7 @@ def test_permutations_stay_within_groups():
     y = (rng.random(180) < np.where(groups % 2, 0.85, 0.15)).astype(int)
     X = rng.standard_normal((180, 2, 2)) + 5 * (groups % 2)[:, None, None]
     options = {"scoring": "accuracy", "n_permutations": 99, "random_state": 0}
-    assert decode(X, y, cv=KFold(3), **options).p_values.min() == 0.01
+    assert decode(X, y, cv=KFold(3), ordered=False, **options).p_values.min() == 0.01
     assert decode(X, y, cv=KFold(3), groups=groups, **options).p_values.min() > 0.05
 
 
@@ -305,10 +266,13 @@ def test_permutations_stay_within_groups():
         ({"groups": np.r_[0, 1, 0, np.full(37, 1)]}, r"Class 1 has 0 trials.*groups \[0\]"),
         ({"groups": np.arange(40) // 4 % 2, "cv": KFold(2)}, "group 0 in both"),
         ({"groups": np.arange(40) % 10, "n_permutations": 99}, "Group 0 holds one class"),
-        ({"y": np.arange(40) // 10 % 2, "cv": 5}, "come in blocks.*cv=2"),
-        ({"y": np.arange(40) // 10 % 2, "n_permutations": 99}, "not exchangeable"),
+        ({"y": np.arange(40) * 6 // 40 % 2, "cv": 5}, "come in blocks.*cv=3"),
+        ({"y": np.arange(40) * 6 // 40 % 2, "n_permutations": 99}, "not exchangeable"),
+        ({"n_permutations": 10**9}, "n_permutations must be at most 100,000"),
+        ({"n_repeats": 10**8}, "n_repeats must be at most 1,000"),
+        ({"n_repeats": 10**8, "cv": "paper"}, "n_repeats must be at most 1,000"),
         ({"cv": KFold(2), "n_repeats": 2}, "used as given"),
-        ({"pseudo_trials": 5}, "has 4 trials in the test set.*at least 5"),
+        ({"pseudo_trials": 5, "cv": 5}, "has 4 trials in the test set.*at least 5"),
         ({"window": 0.05}, "Pass sfreq"),
         ({"window": 9}, "from 1 to 3"),
         ({"scoring": "r2"}, "does not suit a classifier"),

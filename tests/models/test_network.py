@@ -27,8 +27,8 @@ def random_module(architecture, n_units=5):
     return module
 
 
-def assert_relatively_close(ours, plain):
-    assert torch.linalg.norm(ours - plain) <= 1e-4 * torch.linalg.norm(plain)
+def assert_relatively_close(ours, plain, least_norm=0):
+    assert torch.linalg.norm(ours - plain) <= 1e-4 * max(torch.linalg.norm(plain), least_norm)
 
 
 def assert_same_frames_and_gradients(module, sounds, step):
@@ -39,8 +39,10 @@ def assert_same_frames_and_gradients(module, sounds, step):
         torch.autograd.grad(out.square().mean(), net.parameters())
         for out, net in zip(outputs, (module, exact), strict=True)
     ]
+    # With one unit a bias's gradient can cancel to almost nothing, which its rounding does not.
+    whole = torch.linalg.norm(torch.cat([part.ravel() for part in gradients[1]]))
     for ours, plain in zip(*gradients, strict=True):
-        assert_relatively_close(ours, plain)
+        assert_relatively_close(ours, plain, least_norm=0.02 * whole)
 
 
 def noise(*shape):

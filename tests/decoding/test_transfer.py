@@ -74,12 +74,13 @@ def test_shared_trials_are_found_and_the_error_names_cross_decode(tmp_path):
     epochs.set_annotations(mne.Annotations([], [], [])).set_meas_date(1e9)
     a, b = epochs[["standard", "high"]], epochs[["standard", "low"]]
     b.save(tmp_path / "b-epo.fif", verbose="error")
-    saved = mne.read_epochs(tmp_path / "b-epo.fif", verbose="error").set_meas_date(None)
+    saved = mne.read_epochs(tmp_path / "b-epo.fif", verbose="error")
+    saved.set_annotations(mne.Annotations([], [], [])).set_meas_date(None)
     for train, test in [
         (a, b),
         (a, saved.reorder_channels(b.ch_names[::-1]).crop(0.02)),  # in single precision
         (a.copy().crop(0, 0.04), b.copy().crop(0.05)),  # no sample in common
-        (a, b.copy().apply_baseline(verbose="error")),
+        (a, b.copy().apply_baseline((0, 0.03), verbose="error")),
     ]:
         with pytest.raises(ValueError, match=r"share 40 trial.*cross_decode"):
             decode(train, test=test, generalize=True)

@@ -158,6 +158,20 @@ def test_two_groups_equal_mne_whatever_the_order_of_people():
     assert_allclose(turned.t_values, -statistic)
 
 
+def test_subjects_in_mappings_are_matched_by_name():
+    names = [f"sub-{index}" for index in range(8)]
+    first, second = dict(zip(names, planted(), strict=True)), planted(size=0, seed=1)
+    backwards = dict(zip(names[::-1], second[::-1], strict=True))
+    expected = cluster_test(planted(), paired_with=second).t_values
+    assert_array_equal(cluster_test(first, paired_with=backwards).t_values, expected)
+    groups = pd.Series(list("aaaabbbb"), names)
+    expected = cluster_test(planted(), between=groups).t_values
+    for between in (groups[::-1], groups[::-1].to_dict()):
+        assert_array_equal(cluster_test(first, between=between).t_values, expected)
+    with pytest.raises(ValueError, match=r"lacks the subjects \['sub-0'\]"):
+        cluster_test(first, between=groups[1:])
+
+
 def test_a_small_noisy_group_gives_5_percent_false_positives():
     rng, groups = np.random.default_rng(0), np.repeat([0, 1], [10, 20])
     nulls = ndimage.gaussian_filter1d(rng.standard_normal((300, 30, 20)), 2)

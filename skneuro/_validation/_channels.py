@@ -1,5 +1,6 @@
 """Choose channels as MNE's `picks` does, with a safer default."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ def pick_channels(info: Any, picks: Any = None) -> list[int]:
     types = dict(zip(info.ch_names, info.get_channel_types(), strict=True))
     kinds = set(types.values())
     if picks is None:
-        data_kinds = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
+        data_kinds = set()
+        with suppress(ValueError):  # how MNE says that there is none
+            data_kinds = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
         names = {name for name in types if types[name] in data_kinds} - set(info["bads"])
     elif isinstance(picks, slice):
         names = set(info.ch_names[picks])

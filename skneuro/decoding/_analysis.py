@@ -7,9 +7,9 @@ import numpy as np
 
 from skneuro._validation import RandomState, Trials, check_memory, check_trials
 from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import MIN_RUN_TRIALS
+from skneuro.decoding._design import MIN_RUN_TRIALS, Design
 from skneuro.decoding._drift import DriftModel, data_drift
-from skneuro.decoding._features import Features, Indices
+from skneuro.decoding._features import Floats, Indices
 from skneuro.decoding._patterns import haufe_patterns
 from skneuro.decoding._permutations import PermutationTest
 from skneuro.decoding._plan import Fold, Plan
@@ -28,6 +28,8 @@ class Analysis:
         The training set and the test set, which are usually the same.
     training_rows : array of indices
         The trials that patterns are fitted on.
+    design : Design or None
+        Of the training set.
     test : PermutationTest or None
     untestable : str or None
         Why the scores must not be tested.
@@ -39,6 +41,7 @@ class Analysis:
     trials: Trials
     tested: Trials
     training_rows: Indices
+    design: Design | None
     test: PermutationTest | None
     untestable: str | None
     settings: dict[str, Any]
@@ -71,8 +74,8 @@ class Analysis:
             p_values = self.test.p_values(validation, means, n_permutations, rng, verbose)
         if return_patterns:
             rows = plan.training_rows(self.training_rows, validation.targets, rng, lambda: "X")
-            features = Features(self.trials.data, rows, plan.width)
             targets = validation.targets[rows[:, 0]]
+            features = plan.training_features(self.trials.data, rows, targets, self._trends())
             models = plan.fit(features, targets)
             coef = plan.coef(models)
             patterns = plan.as_channels(haufe_patterns(models, features, targets))
@@ -106,6 +109,13 @@ class Analysis:
             },
         )
 
+    def _trends(self) -> Floats | None:
+        """Build the regressors for a fit on all trials, if the folds had drift removed."""
+        if self.design is None or self.validation.folds[0].nuisance is None:
+            return None
+        model = DriftModel.make(self.trials, self.design)
+        return model.regressors(self.training_rows, self.training_rows[:0])
+
 
 def read_trials(X: Any, *, pool: bool = False, name: str = "X", **options: Any) -> Trials:
     """Validate trials as `check_trials` does, and refuse a list of Epochs unless it is to pool."""
@@ -124,13 +134,16 @@ def remove_drift(folds: list[Fold], scheme: Scheme, plan: Plan, trials: Trials) 
 
     That is so if the labels change slowly. In a random order, drift is unbiased over all orders
     but not for any one, which matters when subjects hear similar sequences. So the named
-    estimators also remove it if it shows in the data, or if the classes are spread so unevenly
+    classifiers also remove it if it shows in the data, or if the classes are spread so unevenly
     that a fold had to be stretched.
     """
     design, splits = scheme.design, scheme.splits
     if design is None or not scheme.is_ours:
         return folds
-    if not (design.may_be_slow or (plan.name and (scheme.is_uneven or data_drift(trials, design)))):
+    is_cautious = plan.name is not None and plan.classes is not None
+    if not (
+        design.may_be_slow or (is_cautious and (scheme.is_uneven or data_drift(trials, design)))
+    ):
         return folds
     for train, test in splits:
         n_stretches = len(np.unique(np.searchsorted(train, test)))

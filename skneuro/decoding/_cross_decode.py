@@ -1,5 +1,6 @@
 """Cross-validated decoding from some conditions of a recording to others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -92,7 +93,8 @@ def cross_decode(
     if not (groups is None or groups is False):
         groups = everything.align(groups, "groups")[used]
     trials, in_train, in_test = everything.take(used), in_train[used], in_test[used]
-    labels = read_labels(trials, None if y is None else everything.align(y, "y")[used])
+    is_array = not (y is None or isinstance(y, str))
+    labels = read_labels(trials, everything.align(y, "y")[used] if is_array else y)
     plan = Plan.make(
         trials,
         _subset(labels, in_train),
@@ -108,6 +110,8 @@ def cross_decode(
     targets = _encode(plan, labels, in_train, in_test)
     refuse_duplicates(trials, targets, None)
 
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        cv = [tuple(_among(used, side, len(everything.data)) for side in split) for split in cv]
     crossing = _Crossing(plan, trials, targets, cv, n_repeats, groups, ordered, rng)
     validation, scheme = crossing.validate(in_train, in_test)
     permutation_test = None
@@ -125,6 +129,7 @@ def cross_decode(
         trials,
         trials,
         np.flatnonzero(in_train),
+        scheme.design,
         permutation_test,
         scheme.untestable,
         settings,
@@ -162,30 +167,44 @@ class _Crossing:
         plan, data, targets = self.plan, self.trials.data, self.targets
         is_splitter = not (self.cv is None or isinstance(self.cv, str | Integral | RecordingFolds))
         folded = np.arange(len(targets)) if is_splitter else np.flatnonzero(in_test)
-        is_given = isinstance(self.groups, np.ndarray)
+        runs = read_runs(self.trials, self.groups)
+        groups = self.groups[folded] if isinstance(self.groups, np.ndarray) else self.groups
+        # One group on its own needs no folds of whole groups, if it holds no training trial.
+        is_apart = runs is not None and not np.isin(runs[in_train], runs[in_test]).any()
+        if is_apart and runs is not None and len(np.unique(runs[folded])) == 1:
+            groups = False
         scheme = make_scheme(
             self.trials.take(folded),
             targets[folded],
             plan,
             cv=self.cv,
             n_repeats=self.n_repeats,
-            groups=self.groups[folded] if is_given else self.groups,
+            groups=groups,
             ordered=self.ordered,
             rng=self.rng,
         )
-        runs = read_runs(self.trials, self.groups)
         whole = None if scheme.groups is None else runs
         if is_splitter:
             outer = scheme.splits
         else:
             outer = [self._widen(folded[test], scheme, whole) for _, test in scheme.splits]
         splits = [(train[in_train[train]], test[in_test[test]]) for train, test in outer]
+        if scheme.is_ours and plan.classes is not None:
+            self._require_classes(splits)
         design = self._design(scheme, runs, in_train)
         scheme = replace(scheme, splits=splits, design=design, groups=whole)
         folds = remove_drift(
             plan.folds(splits, targets, whole, self.rng), scheme, plan, self.trials
         )
         return CrossValidation(plan, data, targets, data, targets, folds), scheme
+
+    def _require_classes(self, splits: list[Split]) -> None:
+        if any(len(np.unique(self.targets[train])) <= self.targets.max() for train, _ in splits):
+            raise ValueError(
+                "One fold of the test trials spans all training trials of a class. That happens if "
+                "a test class is missing from much of the recording, where it could not be told "
+                "from time. Select each set only from the stretch in which its classes are mixed."
+            )
 
     def _widen(self, test: Indices, scheme: Scheme, groups: NDArray[Any] | None) -> Split:
         """Keep from training every trial in the test trials' groups, or in their stretch."""
@@ -234,6 +253,11 @@ def _select(trials: Trials, selection: Any, name: str) -> Mask:
     if not mask.any():
         raise ValueError(f"{name} selects no trial.")
     return mask
+
+
+def _among(used: Indices, side: Any, n_trials: int) -> Indices:
+    """Translate indices of all trials into indices of those in use, dropping the others."""
+    return np.flatnonzero(np.isin(used, np.arange(n_trials)[np.asarray(side)]))
 
 
 def _subset(labels: Labels, mask: Mask) -> Labels:

@@ -88,13 +88,14 @@ class CrossValidation:
         plan, train, test = self.plan, fold.train, fold.test
         if orders is not None:
             train, test = orders[0][train], orders[1][test]
-        training = Features(self.data, train, plan.width, fold.nuisance)
-        models = plan.fit(training, self.targets[fold.train[:, 0]])
+        targets = self.targets[fold.train[:, 0]]
+        training = plan.training_features(self.data, train, targets, fold.nuisance)
+        models = plan.fit(training, targets)
         scores = decisions = None
         if score:
             scores = self._score(models, fold, test, training.n_times)
         if decide:
-            held_out = self._test_features(fold, fold.held_out[:, None])
+            held_out = Features(self.test_data, fold.held_out[:, None], plan.width)
             decisions = decision_values(models, held_out, plan.generalize, training.n_times)
         return scores, decisions
 
@@ -107,13 +108,8 @@ class CrossValidation:
             shares = counts / counts.sum()
         return self.plan.scoring.score(
             models,
-            self._test_features(fold, rows),
+            Features(self.test_data, rows, self.plan.width),
             self.test_targets[fold.test[:, 0]],
             n_train_times if self.plan.generalize else None,
             shares,
         )
-
-    def _test_features(self, fold: Fold, rows: Indices) -> Features:
-        """Centre the test trials on their own mean, if the training trials lost their level."""
-        constant = None if fold.nuisance is None else np.ones((len(self.test_data), 1))
-        return Features(self.test_data, rows, self.plan.width, constant)

@@ -197,5 +197,12 @@ def _plan_cross_validation(
     validation = CrossValidation(plan, trials.data, targets, trials.data, targets, folds)
     everything = np.arange(len(targets))
     return Analysis(
-        validation, trials, trials, everything, test, scheme.untestable, scheme.settings
+        validation,
+        trials,
+        trials,
+        everything,
+        scheme.design,
+        test,
+        scheme.untestable,
+        scheme.settings,
     )

@@ -1,7 +1,7 @@
 """Keep slow drift from carrying over from a fold's training trials to its test trials.
 
 A score is biased only if drift lets the training trials say something about the test trials. So
-whatever they could say is regressed out of them, with a fit that sees training trials alone:
+whatever they could say is regressed out of them. The fit sees training trials alone, and holds:
 
 - a cubic over the recording, for trends; and over each run, a cubic and a decay, for warming up;
 - a level for each stretch between test trials. The steps of a random walk are independent, so with
@@ -65,7 +65,7 @@ class DriftModel:
         trials = np.arange(len(self.trends))
         # Stretches of training trials are numbered by how many test trials came before them.
         stretches = np.searchsorted(test, train)
-        levels, decays = [np.ones(len(trials))], []
+        levels, decays = [], []
         for rows in np.split(train, edges(stretches)[1:-1]):
             inside = (trials >= rows[0]) & (trials <= rows[-1])
             levels.append(inside.astype(np.float64))
@@ -76,5 +76,5 @@ class DriftModel:
                 if is_beside_test:
                     decays.append(inside * np.exp(-np.abs(trials - end) / self.memory))
         # With very few trials, the later regressors would leave nothing to learn from.
-        columns = np.column_stack([*levels, self.trends, *decays])
-        return columns[:, : 1 + len(train) // _TRIALS_PER_REGRESSOR]
+        columns = np.column_stack([*levels[1:], self.trends, *decays])
+        return columns[:, : max(1, len(train) // _TRIALS_PER_REGRESSOR)]

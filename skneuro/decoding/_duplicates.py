@@ -40,14 +40,22 @@ def refuse_shared(trials: Trials, tested: Trials) -> None:
             part.data[..., times[0] : times[-1] + 1]
             for part, times in zip((trials, tested), common, strict=True)
         ]
-        originals = _find_originals(sides)
-        if not _is_noise_free(originals, np.arange(len(originals)) >= len(trials.data)):
-            n_shared = int((originals[len(trials.data) :] < len(trials.data)).sum())
+        # Differences from the first sample also find trials with another baseline.
+        steps = [side[..., 1:_N_PROBES] - side[..., :1] for side in sides]
+        n_shared = _count_shared_data(sides) or (steps[0].size and _count_shared_data(steps))
     if n_shared:
         raise ValueError(
             f"X and test share {n_shared} trial(s), so the score would be above chance on noise. "
             "Use cross_decode, which cross-validates over sets that overlap."
         )
+
+
+def _count_shared_data(sides: list[NDArray[Any]]) -> int:
+    """Count the trials of the second array that are also in the first."""
+    originals, n_first = _find_originals(sides), len(sides[0])
+    if _is_noise_free(originals, np.arange(len(originals)) >= n_first):
+        return 0
+    return int((originals[n_first:] < n_first).sum())
 
 
 def _count_shared_events(trials: Trials, tested: Trials) -> int:
@@ -56,12 +64,15 @@ def _count_shared_events(trials: Trials, tested: Trials) -> int:
         return 0
     if trials.info["meas_date"] is None or trials.info["meas_date"] != tested.info["meas_date"]:
         return 0
-    # Anonymised files have one date, and a few of their events coincide by chance. Shared trials
-    # make up most of a class, and their irregular timing is no accident.
+    # Anonymised files have one date, and some of their events coincide by chance. But shared
+    # trials make up a whole class, or else their irregular timing coincides for most of one.
+    known = set(zip(trials.samples, map(trials.event_names.get, trials.events), strict=True))
+    events = zip(tested.samples, map(tested.event_names.get, tested.events), strict=True)
+    is_whole = pd.Series([event in known for event in events]).groupby(tested.events).all().any()
     shared = np.isin(tested.samples, trials.samples)
     is_irregular = len(np.unique(np.diff(np.union1d(trials.samples, tested.samples)))) > 4
     is_most = pd.Series(shared).groupby(tested.events).mean().max() > 0.5
-    return int(shared.sum()) if is_irregular and is_most else 0
+    return int(shared.sum()) if is_whole or (is_irregular and is_most) else 0
 
 
 def _find_originals(parts: list[NDArray[Any]]) -> Indices:

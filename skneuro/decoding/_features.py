@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,6 +19,42 @@ _MIN_BLOCK_TIMES = 8  # one cache line of the input
 
 
 @dataclass(frozen=True)
+class Detrender:
+    """Subtracts the part of the data that nuisance regressors explain, with the labels held fixed.
+
+    This is an analysis of covariance. It keeps the data's mean and the size of a real effect.
+
+    Attributes
+    ----------
+    basis, fit : arrays of shape (n_single_trials, n_regressors)
+        The centred regressors, and the weights on the trials that give their coefficients.
+    """
+
+    basis: Floats
+    fit: Floats
+
+    @classmethod
+    def make(cls, nuisance: Floats, rows: Indices, targets: NDArray[Any]) -> Self:
+        """Fit on `rows` of `nuisance`, whose class codes or float targets are `targets`."""
+        regressors, labels = nuisance[rows.T.ravel()], np.tile(targets, rows.shape[1])
+        basis = orth(regressors - regressors.mean(axis=0), rcond=1e-8)
+        if labels.dtype.kind == "f":
+            effects = (labels - labels.mean())[:, None]
+        else:
+            effects = np.equal.outer(labels, np.unique(labels)).astype(np.float64)
+        beside_effects = basis - effects @ np.linalg.lstsq(effects, basis)[0]
+        return cls(basis, np.linalg.pinv(beside_effects, rcond=1e-6).T)
+
+    def apply(self, series: Floats) -> None:
+        """Detrend, in place, each row of an array of shape (n_series, n_single_trials)."""
+        step = 1 + _CACHED_VALUES // series.shape[1]
+        for start in range(0, len(series), step):
+            part = series[start : start + step]
+            # A flat channel must stay exactly flat, or scaling would magnify its rounding errors.
+            part -= ((part - part[:, :1]) @ self.fit) @ self.basis.T
+
+
+@dataclass(frozen=True)
 class Features:
     """A view of some trials. Nothing is copied until a block is read.
 
@@ -30,14 +65,14 @@ class Features:
         Each (pseudo-)trial is the mean of these rows of `data`.
     width : int
         Samples in the window that makes one time point's features.
-    nuisance : array of shape (n_trials, n_regressors) or None
-        Regressed out of every feature, by a fit on `rows` alone. It must span the constant.
+    detrender : Detrender or None
+        Removes drift from the single trials, before they are averaged.
     """
 
     data: NDArray[Any]
     rows: NDArray[np.intp]
     width: int = 1
-    nuisance: Floats | None = None
+    detrender: Detrender | None = None
 
     @property
     def n_features(self) -> int:
@@ -57,13 +92,13 @@ class Features:
     def read(self, span: slice) -> Floats:
         """Give a new array of shape (n, n_features, n_span), as MNE lays trials out."""
         samples = self.data[:, :, span.start : span.stop + self.width - 1]
-        if self.nuisance is None:
+        if self.detrender is None:
             block = samples[self.rows[:, 0]].astype(np.float64, copy=False)
             for column in self.rows.T[1:]:
                 block += samples[column]
         else:
             singles = np.ascontiguousarray(samples[self.rows.T.ravel()], dtype=np.float64)
-            self._remove_nuisance(singles.reshape(len(singles), -1).T)
+            self.detrender.apply(singles.reshape(len(singles), -1).T)
             block = singles.reshape(*self.rows.T.shape, *singles.shape[1:]).sum(axis=0)
         if self.rows.shape[1] > 1:
             block /= self.rows.shape[1]
@@ -75,29 +110,14 @@ class Features:
     def read_by_time(self, span: slice) -> Floats:
         """Give a new array of shape (n_span, n_features, n): trials last, for the solvers."""
         # Regressors are fitted to single trials, so those are averaged afterwards.
-        rows = self.rows if self.nuisance is None else self.rows.T.reshape(-1, 1)
+        rows = self.rows if self.detrender is None else self.rows.T.reshape(-1, 1)
         block = np.empty((span.stop - span.start, self.n_features, len(rows)))
         _gather(self.data, rows, span.start, self.width, block)
-        if self.nuisance is not None:
-            self._remove_nuisance(block.reshape(-1, len(rows)))
+        if self.detrender is not None:
+            self.detrender.apply(block.reshape(-1, len(rows)))
         if len(rows) > len(self.rows):
             return block.reshape(*block.shape[:2], *self.rows.T.shape).mean(axis=2)
         return block
-
-    @cached_property
-    def _nuisance_basis(self) -> Floats:
-        """Orthonormal columns that span the regressors, on the single trials in use."""
-        assert self.nuisance is not None
-        return orth(self.nuisance[self.rows.T.ravel()], rcond=1e-8)
-
-    def _remove_nuisance(self, series: Floats) -> None:
-        """Replace each row of `series`, of shape (n_series, n_single_trials), by its residuals."""
-        basis, step = self._nuisance_basis, 1 + _CACHED_VALUES // series.shape[1]
-        for start in range(0, len(series), step):
-            part = series[start : start + step]
-            # A flat channel must come out as exact zeros, or scaling would magnify its rounding.
-            part -= part[:, :1].copy()
-            part -= (part @ basis) @ basis.T
 
 
 @kernel()

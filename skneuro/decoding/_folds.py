@@ -11,7 +11,6 @@ from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold
 
 from skneuro._validation import RandomState, check_count
 from skneuro.decoding._design import (
-    MIN_RUN_TRIALS,
     ORDERED_ADVICE,
     Design,
     complete_ends,
@@ -91,8 +90,9 @@ class RecordingFolds(BaseCrossValidator):
         ------
         train, test : arrays of indices
         """
+        n_trials = len(getattr(X, "events", X))  # lazy Epochs have no length yet
         if y is None:  # any stretch will do, as for a target that changes on every trial
-            targets: NDArray[Any] = np.arange(len(X)) % 2.0
+            targets: NDArray[Any] = np.arange(n_trials) % 2.0
         else:
             values = check_column(y, "y")
             _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -100,8 +100,10 @@ class RecordingFolds(BaseCrossValidator):
             targets = values.astype(np.float64) if is_continuous(values) or is_quantity else codes
         runs = None if groups is None else check_column(groups, "groups")
         for name, column in [("y", targets), ("groups", runs)]:
-            if column is not None and len(column) != len(X):
-                raise ValueError(f"There are {len(X)} trials, but {name} has {len(column)} values.")
+            if column is not None and len(column) != n_trials:
+                raise ValueError(
+                    f"There are {n_trials} trials, but {name} has {len(column)} values."
+                )
         design = examine_design(targets, runs) if self.ordered else None
         if design is not None:
             design.require_separable()
@@ -228,7 +230,7 @@ def _assign_groups(
         if design.is_slow_overall or len(pack_stretches(boundaries, ends)) > (n_folds or 2):
             n_folds = _count_slow_folds(boundaries, ends, n_folds, usual)
             return _cut(boundaries, ends, n_folds, n_repeats)
-    elif design is not None and design.is_slow and np.diff(boundaries).mean() < MIN_RUN_TRIALS:
+    elif design is not None and design.is_slow and not design.runs.any():
         raise ValueError(
             "The labels come in blocks, but the groups are interleaved in time, so folds of whole "
             f"groups would mistake slow drift for an effect. Group by runs. {ORDERED_ADVICE}"

@@ -45,7 +45,11 @@ def read_labels(trials: Trials, y: Any) -> Labels:
     if y is None and trials.events is None:
         raise ValueError("Decoding an array requires y to be passed, but the target y is None.")
     values = read_column(trials, trials.events if y is None else y, "y")
-    is_named = trials.events is not None and np.array_equal(values, trials.events)
+    is_named = (
+        not isinstance(y, str)
+        and trials.events is not None
+        and np.array_equal(values, trials.events)
+    )
     return Labels(values, trials.event_names if is_named else {}, y is None)
 
 
@@ -149,12 +153,13 @@ def match_classes(
     values : array of shape (n_test_trials,)
     """
     known, found = classes.tolist(), np.unique(test.values).tolist()
-    ours, theirs = _real_names(known, names), _real_names(found, test.names)
+    ours = {label: names.get(label, str(label)) for label in known}
+    theirs = {label: test.names.get(label, str(label)) for label in found}
     pairs = {}
-    if ours and theirs:
+    if names and test.names:
         pairs = _pair_equal(ours, theirs) or _pair_equal(_own_tags(ours), _own_tags(theirs))
-    # Without names, or with unrelated ones on values that the user passed, the values count.
-    if not (ours and theirs) or (not pairs and not test.are_events):
+    # Failing that the values count, unless they are the codes of two sets with names of their own.
+    if not pairs and not (test.are_events and _are_real(ours) and _are_real(theirs)):
         pairs = {label: label for label in found if label in known}
     unmatched = [label for label in found if label not in pairs]
     unused = [label for label in known if label not in pairs.values()]
@@ -162,17 +167,16 @@ def match_classes(
         pairs[unmatched.pop()] = unused[0]
     if unmatched:
         raise ValueError(
-            f"The test set has the class {theirs.get(unmatched[0], unmatched[0])!r}, but the "
-            f"training classes are {[ours.get(label, label) for label in known]}. Name them "
+            f"The test set has the class {test.names.get(unmatched[0], unmatched[0])!r}, but the "
+            f"training classes are {[names.get(label, label) for label in known]}. Name them "
             "alike, or pass labels that say which belong together."
         )
     return np.array([pairs[label] for label in found])[np.searchsorted(found, test.values)]
 
 
-def _real_names(labels: list[Any], names: Mapping[Any, str]) -> dict[Any, str]:
-    """Look up names, unless they are only the codes spelled out, as MNE makes them by default."""
-    found = {label: names.get(label, str(label)) for label in labels}
-    return found if any(name != str(label) for label, name in found.items()) else {}
+def _are_real(names: dict[Any, str]) -> bool:
+    """Tell names from the codes spelled out, which is how MNE names events by default."""
+    return any(name != str(label) for label, name in names.items())
 
 
 def _pair_equal(ours: dict[Any, str], theirs: dict[Any, str]) -> dict[Any, Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from skneuro._validation import Trials, check_choice, check_count, check_positive
-from skneuro.decoding._features import Features, Floats, Indices
+from skneuro.decoding._features import Detrender, Features, Floats, Indices
 from skneuro.decoding._fitted import GeneralModels, LinearModels, Models
 from skneuro.decoding._folds import Split
 from skneuro.decoding._labels import Labels, find_classes, match_classes
@@ -71,7 +71,8 @@ class Plan:
     ) -> "Plan":
         """Check the settings against the data, and choose the fastest exact path."""
         named = Named.of(estimator)
-        classes = find_classes(labels, estimator if named is None else named.name, scoring)
+        hint = "accuracy" if scoring is None and (balance or pseudo_trials) else scoring  # classes
+        classes = find_classes(labels, estimator if named is None else named.name, hint)
         check_choice("balance", balance, (None, "undersample"))
         n_averaged = 1 if pseudo_trials is None else check_count("pseudo_trials", pseudo_trials)
         if classes is None and (balance or n_averaged > 1):
@@ -166,6 +167,13 @@ class Plan:
         return self._resample(
             rows, targets, self.undersample and not scoring.ignores_class_sizes, rng
         )
+
+    def training_features(
+        self, data: NDArray[Any], rows: Indices, targets: NDArray[Any], nuisance: Floats | None
+    ) -> Features:
+        """View `rows` of `data`, without what `nuisance` explains. `targets` has one per row."""
+        detrender = None if nuisance is None else Detrender.make(nuisance, rows, targets)
+        return Features(data, rows, self.width, detrender)
 
     def fit(self, features: Features, targets: NDArray[Any], n_jobs: int | None = None) -> Models:
         """Fit every time point. `targets` are encoded, one per row of `features`."""

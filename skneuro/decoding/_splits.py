@@ -203,7 +203,10 @@ def _given_splits(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list
         )
     rows: Indices = np.arange(len(y))
     pairs = cv.split(rows[:, None], y, groups) if hasattr(cv, "split") else cv
-    splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    try:
+        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except IndexError as error:
+        raise ValueError(f"cv does not fit the {len(y)} trials that are left: {error}") from error
     if not splits:
         raise ValueError("cv gives no split. If it is a generator, it may have been used up.")
     for train, test in splits:

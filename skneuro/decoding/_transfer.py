@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skneuro._validation import Trials, check_count, check_same_times, is_epochs
 from skneuro.decoding._analysis import Analysis, read_trials
 from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import Design, examine_design
+from skneuro.decoding._design import ORDERED_ADVICE, Design, examine_design
 from skneuro.decoding._drift import DriftModel
 from skneuro.decoding._duplicates import refuse_duplicates, refuse_shared
 from skneuro.decoding._folds import MAX_REPEATS
@@ -17,6 +17,12 @@ from skneuro.decoding._labels import Labels, read_labels
 from skneuro.decoding._permutations import PermutationTest, Shuffler
 from skneuro.decoding._plan import Fold, Plan
 from skneuro.decoding._splits import read_runs
+
+_MAY_INTERLEAVE = (
+    "the labels come in blocks or change slowly in both X and test, which may be interleaved parts "
+    "of one recording, so their drift could pass for an effect. Join them in recording order and "
+    f"use cross_decode. {ORDERED_ADVICE}"
+)
 
 
 def read_test_set(
@@ -77,7 +83,15 @@ def plan_transfer(
         )
 
     validation, test = direction(0, 1), None
+    untestable = _MAY_INTERLEAVE if both_slow and not _are_apart(*sets) else None
     if permute:
+        if untestable is not None:
+            raise ValueError(f"These scores cannot be tested: {untestable}")
+        if plan.classes is not None and len(np.unique(targets[1])) < len(plan.classes):
+            raise ValueError(
+                "A permutation test also trains on test, so test needs every class of X. Drop "
+                "the other classes from X."
+            )
         for trials, values in zip(sets, targets, strict=True):
             refuse_duplicates(trials, values, None)
         first, second = (Shuffler.make(targets[i], designs[i], [runs[i]]) for i in (0, 1))
@@ -89,7 +103,9 @@ def plan_transfer(
         "grouped": False,
         "ordered": ordered,
     }
-    return Analysis(validation, *sets, np.arange(len(targets[0])), test, None, settings)
+    return Analysis(
+        validation, *sets, np.arange(len(targets[0])), designs[0], test, untestable, settings
+    )
 
 
 def _same_kind_as(y: Any, trials: Trials) -> str | None:
@@ -101,6 +117,18 @@ def _same_kind_as(y: Any, trials: Trials) -> str | None:
     raise ValueError(
         "y is an array of your own labels, so the event codes of test may mean something else. "
         "Pass test=(epochs, labels), or name a metadata column as y."
+    )
+
+
+def _are_apart(trials: Trials, tested: Trials) -> bool:
+    """Tell whether two sets are known to come from different recordings, or different stretches."""
+    if trials.samples is None or tested.samples is None:
+        return False
+    dates = [part.info["meas_date"] for part in (trials, tested)]
+    if None not in dates and dates[0] != dates[1]:
+        return True
+    return bool(
+        trials.samples.max() < tested.samples.min() or tested.samples.max() < trials.samples.min()
     )
 
 

@@ -15,7 +15,7 @@ from skneuro.stats._corrections import Threshold, beyond, connected_regions, cor
 from skneuro.stats._designs import Design, Regrouping, SignFlips
 from skneuro.stats._neighbours import cell_neighbours, channel_neighbours
 from skneuro.stats._result import ClusterResult
-from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather
+from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather, in_order_of
 
 _TFCE_STEP = 0.2
 _MAX_PERMUTATIONS = 1_000_000
@@ -48,6 +48,7 @@ def cluster_test(
     results_or_array : list of DecodingResult, list of mne.Evoked, or array
         One entry per subject. An array has shape (n_subjects, n_times); (n_subjects, n_channels,
         n_times) with `adjacency`; or (n_subjects, n_train_times, n_test_times) with `train_times`.
+        If it is a mapping, a mapping or Series in the next two arguments is matched by its keys.
     paired_with : same as `results_or_array`, or None, default=None
         The same subjects, in the same order, in another condition. It is subtracted.
     between : array of shape (n_subjects,) or None, default=None
@@ -92,6 +93,8 @@ def cluster_test(
     check_count("n_permutations", n_permutations, maximum=_MAX_PERMUTATIONS)
     check_number("alpha", alpha, 0, 1)
     subjects = gather(results_or_array, "results_or_array")
+    paired_with = in_order_of(results_or_array, paired_with, "paired_with")
+    between = in_order_of(results_or_array, between, "between")
     shape, is_paired = subjects.values.shape[1:], paired_with is not None
     if tail is None:
         tail = int(subjects.measure == "r2" and not is_paired and between is None)

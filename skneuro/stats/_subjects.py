@@ -6,6 +6,7 @@ from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro._validation import check_same_times, check_unmasked, pick_channels
@@ -52,6 +53,18 @@ def gather(data: Any, name: str) -> Subjects:
     if not finite.all():
         raise ValueError(f"{name}[{finite.argmin()}] has NaN or infinite values.")
     return subjects
+
+
+def in_order_of(data: Any, other: Any, name: str) -> Any:
+    """Line up a mapping or Series with the subjects of `data`, if both name their subjects."""
+    is_named = isinstance(other, Mapping) or (
+        isinstance(other, pd.Series) and not isinstance(other.index, pd.RangeIndex)
+    )
+    if not (is_named and isinstance(data, Mapping)):
+        return list(other.values()) if isinstance(other, Mapping) else other
+    if missing := [key for key in data if key not in other]:
+        raise ValueError(f"{name} lacks the subjects {missing}.")
+    return other.loc[list(data)] if isinstance(other, pd.Series) else [other[key] for key in data]
 
 
 def check_comparable(first: Subjects, second: Subjects) -> None:

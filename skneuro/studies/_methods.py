@@ -73,7 +73,7 @@ def decoding(settings: Mapping[str, Any], scoring: str) -> str:
     if settings["detrended"]:
         sentences.append(
             "Against slow drift, polynomial trends and the dependence on neighbouring test trials "
-            "were regressed out of each fold's training trials, and its test trials were centred."
+            "were regressed out of each fold's training trials."
         )
     if settings["balance"]:
         sentences.append("Classes were under-sampled to equal sizes in each fold.")

@@ -12,7 +12,7 @@ from benchmarks.drift_simulation import DESIGNS, DRIFTS, autoregressive, simulat
 from benchmarks.false_positives import SINGLE, simulated_run
 from skneuro.decoding import RecordingFolds, TimeDecoder, decode
 from skneuro.decoding._design import examine_design
-from skneuro.decoding._features import Features
+from skneuro.decoding._features import Detrender, Features
 from skneuro.decoding._permutations import Shuffler
 from skneuro.stats import cluster_test
 
@@ -229,19 +229,50 @@ def test_groups_are_never_split(groups, n_folds):
         assert set(y[test]) == {0, 1}
 
 
-@given(st.integers(1, 3), st.integers(1, 2), st.integers(0, 99))
-def test_detrended_features_are_least_squares_residuals(n_averaged, width, seed):
+@given(st.integers(1, 3), st.integers(1, 2), st.booleans(), st.integers(0, 99))
+def test_detrending_is_an_analysis_of_covariance(n_averaged, width, regress, seed):
     rng = np.random.default_rng(seed)
-    data, nuisance = rng.normal(5, 1, (30, 3, 4)), np.c_[np.ones(30), rng.normal(size=(30, 2))]
+    data, nuisance = rng.normal(5, 1, (30, 3, 4)), rng.normal(size=(30, 2))
     data[:, 0] = 0.1
     rows = rng.permutation(30)[:24].reshape(-1, n_averaged)
-    fit = np.linalg.lstsq(nuisance[rows.ravel()], data[rows.ravel()].reshape(24, -1))[0]
-    residuals = data - (nuisance @ fit).reshape(data.shape)
-    span, features = slice(0, 5 - width), Features(data, rows, width, nuisance)
-    expected = Features(residuals, rows, width).read(span)
+    targets = rng.normal(size=len(rows)) if regress else np.arange(len(rows)) % 2
+    nuisance -= nuisance[rows.ravel()].mean(axis=0)
+    model = np.c_[nuisance[rows.ravel()], np.ones(24), np.repeat(targets, n_averaged)]
+    slopes = np.linalg.lstsq(model, data[rows.ravel()].reshape(24, -1))[0][:2]
+    adjusted = data - (nuisance @ slopes).reshape(data.shape)
+    features = Features(data, rows, width, Detrender.make(nuisance + 3, rows, targets))
+    span = slice(0, 5 - width)
     for block in (features.read(span), features.read_by_time(span).T):
-        assert_allclose(block, expected, atol=1e-12)
-        assert not block[:, 0].any()
+        assert_allclose(block, Features(adjusted, rows, width).read(span), atol=1e-10)
+        assert np.ptp(block[:, 0]) == 0
+
+
+def test_detrending_keeps_a_real_effect_whole():
+    rng = np.random.default_rng(0)
+    slow = autoregressive(rng.standard_normal(300), 0.9)
+    X = 0.01 * rng.standard_normal((300, 3, 1))
+    result = decode(X + slow[:, None, None], slow, estimator="ridge")
+    assert result.settings["detrended"]
+    assert result.scores[0] > 0.99
+    # A flip-flop oddball, in which the classes' shares differ between runs.
+    runs = np.arange(300) // 75
+    y = (rng.random(300) < np.where(runs % 2, 0.9, 0.1)).astype(int)
+    result = decode(X + y[:, None, None], y, groups=runs, scoring="accuracy", return_decisions=True)
+    assert result.settings["detrended"]
+    assert_array_equal(result.decision_values[:, 0] > 0, y)
+    assert result.scores[0] == 1
+
+
+def test_patterns_show_the_effect_without_the_drift():
+    X, y = 0.3 * np.random.default_rng(0).standard_normal((240, 2, 1)), blocks(8)
+    X[:, 0, 0] += np.linspace(-20, 20, 240)
+    X[:, 1, 0] += 2 * y
+    assert_allclose(decode(X, y, return_patterns=True).patterns[:, 0], [0, 2], atol=0.15)
+
+
+def test_groups_that_recur_among_blocks_are_refused():
+    with pytest.raises(ValueError, match="groups are interleaved in time"):
+        decode(drifting(240, "linear", 1), blocks(24), groups=blocks(24, 6))
 
 
 def test_blocks_are_detrended_on_the_general_path_too():

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 from skneuro import datasets
 from skneuro.decoding import TimeDecoder, cross_decode, decode, decode_subjects
+from skneuro.stats import cluster_test
 
 PAIR = {"standard": 1, "deviant": 2}
 
@@ -51,6 +52,15 @@ def test_classes_match_by_name(other):
         assert score > 0.95
 
 
+def test_names_that_are_numbers_and_columns_that_equal_the_codes():
+    a = recording({"1": 1, "2": 2}, {"2": (0, 4)})
+    b = recording({"2": 1, "1": 2}, {"2": (0, 4)}, seed=1)
+    assert min(decode(a, test=b).scores.min(), decode(b, test=a).scores.min()) > 0.95
+    for epochs in (a, b):
+        epochs.metadata = epochs.metadata.assign(code=epochs.events[:, 2])
+    assert decode(a, "code", test=b).scores.max() < 0.05
+
+
 def test_unrelated_names_are_not_matched_by_code_unless_the_call_says_so():
     a, b = recording(PAIR), recording({"house": 1, "face": 2}, seed=1)
     with pytest.raises(ValueError, match=r"'house'.*\['standard', 'deviant'\]"):
@@ -84,6 +94,9 @@ def test_shared_trials_are_found_and_the_error_names_cross_decode(tmp_path):
     ]:
         with pytest.raises(ValueError, match=r"share 40 trial.*cross_decode"):
             decode(train, test=test, generalize=True)
+    undated = b.copy().set_meas_date(None).apply_baseline((0, 0.03), verbose="error")
+    with pytest.raises(ValueError, match="share 40 trial"):
+        decode(a, test=undated)
     someone_else = recording({"standard": 1, "high": 2}, seed=1, n_times=10)
     someone_else.set_annotations(mne.Annotations([], [], [])).set_meas_date(1e9)
     assert decode(a, test=someone_else).scores.shape == (10,)
@@ -150,6 +163,14 @@ def test_drift_does_not_carry_over_between_two_sets_in_blocks():
         decode(X[:160], np.sort(y), test=(X[160:], y))
 
 
+def test_two_sets_in_blocks_are_only_tested_if_they_cannot_be_interleaved():
+    epochs = recording(PAIR, n_each=160)
+    epochs.events[:, 2] = 1 + np.arange(320) // 20 % 2
+    with pytest.raises(ValueError, match=r"cannot be tested.*cross_decode"):
+        cluster_test([decode(epochs[::2], test=epochs[1::2])] * 6)
+    assert decode(epochs[:160], test=epochs[160:]).untestable is None
+
+
 THREE = {"standard": 1, "high": 2, "low": 3}
 CROSSING = {"train": "name != 'low'", "test": "name != 'high'"}
 
@@ -183,6 +204,20 @@ def test_shared_standards_are_no_effect_in_cross_decode(options):
         epochs._data += np.linspace(-1, 1, 120)[:, None, None] * slopes
     scores = cross_decode(epochs, random_state=0, **CROSSING, **options).scores
     assert scores.mean() == pytest.approx(0.5, abs=0.012)
+
+
+def test_cross_decode_takes_listed_splits_and_a_single_test_run():
+    epochs = recording(THREE, {"high": (0, 4)})
+    splits, used = list(KFold(3).split(epochs)), (epochs.metadata.name != "low").to_numpy()
+    kept = np.cumsum(used) - 1
+    narrowed = [(kept[a[used[a]]], kept[b[used[b]]]) for a, b in splits]
+    assert_array_equal(
+        cross_decode(epochs, train=used, test=used, cv=splits).scores,
+        decode(epochs[used], cv=narrowed).scores,
+    )
+    runs = np.arange(120) // 40
+    result = cross_decode(epochs, train=used & (runs < 2), test=used & (runs == 2), groups=runs)
+    assert result.scores.min() > 0.9
 
 
 def test_cross_decode_of_all_trials_is_decode():

@@ -28,6 +28,8 @@ from skneuro.stats import cluster_test
 N_SUBJECTS, EFFECT = 12, 0.5
 N_PERMUTATIONS, N_FLIPS = 19, 200  # with these, 0.05 is a p-value that can occur
 SINGLE = "single subject"
+# Stretches of one recording only count as independent subjects if each draws its own labels.
+OWN_LABELS = ("random", "oddball", "sticky", "rising share", "unequal blocks", "4 runs, random")
 
 
 def run_tests(subjects: list[dict[str, Any]], seed: int) -> dict[str, float]:
@@ -61,10 +63,7 @@ def simulated_run(design: str, drift: str, effect: float, seed: int) -> dict[str
 
 
 def muse_run(design: str, trials: np.ndarray, seed: int) -> dict[str, float]:
-    """Test real trials under made-up labels. Each "subject" is a stretch of the recording.
-
-    The stretches start at random. They overlap, since there is only one recording.
-    """
+    """Test real trials under made-up labels. Each "subject" is a stretch of the recording."""
     rng, subjects = np.random.default_rng(seed), []
     for subject in simulate_group(DESIGNS[design], "none", N_SUBJECTS, rng):
         start = rng.integers(len(trials) - len(subject["y"]))
@@ -111,12 +110,16 @@ def main() -> None:
     if "null" in arguments.parts:
         print_table("False positives", simulated(drifts, 0.0), seeds)
     if "power" in arguments.parts:
-        cells = simulated(["none"], EFFECT)
+        cells = simulated([name for name in drifts if name in ("none", "random walk")], EFFECT)
         print_table(f"Power for an effect of {EFFECT} SD", cells, seeds[: len(seeds) // 4])
     if "muse" in arguments.parts and "SKNEURO_DATA" in os.environ:
         file = Path(os.environ["SKNEURO_DATA"], "oddball_muse", "oddball-epo.fif")
         trials = mne.read_epochs(file, verbose="error").get_data("eeg")[..., ::12].copy()
-        cells = {(name, "Muse"): partial(muse_run, name, trials) for name in designs}
+        cells = {
+            (name, "Muse"): partial(muse_run, name, trials)
+            for name in designs
+            if name in OWN_LABELS
+        }
         print_table("False positives on real trials", cells, seeds)
 
 

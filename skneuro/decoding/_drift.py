@@ -3,7 +3,7 @@
 A score is biased only if drift lets the training trials say something about the test trials. So
 whatever they could say is regressed out of them. The fit sees training trials alone, and holds:
 
-- a cubic over the recording, for trends; and over each run, a cubic and a decay, for warming up;
+- a cubic over the recording, for trends; and over each run, a cubic and exponentials;
 - a level for each stretch between test trials. The steps of a random walk are independent, so with
   the jump across the test trials gone, the training data hold nothing of the steps in there;
 - a decaying exponential beside the test trials, which is all that an AR(1) process remembers.
@@ -23,7 +23,7 @@ from skneuro.decoding._features import Floats, Indices
 
 _DEGREES = (1, 2, 3)
 _MEMORY_IN_BLOCKS = 0.7  # AR(1) drift does the most harm when it lasts about one block
-_WARM_UP_IN_RUNS = 0.15
+_WARM_UPS_IN_RUNS = (0.25, 0.1, 0.04, 0.015)  # time constants; they span those in between too
 _TRIALS_PER_REGRESSOR = 3
 _DRIFT_P = 1e-4
 
@@ -57,7 +57,9 @@ class DriftModel:
         positions = position_in_run(design.runs) if design.runs.any() else ()
         axes = [clock / clock[-1], *positions]
         trends = [(2 * axis - 1) ** degree for degree in _DEGREES for axis in axes]
-        trends += [np.exp(-position / _WARM_UP_IN_RUNS) for position in positions]
+        if positions and design.is_slow:  # runs that share an order repeat any misfit exactly
+            trends += [np.exp(-positions[0] / decay) for decay in _WARM_UPS_IN_RUNS]
+            trends += [positions[0] == positions[0][0]]  # each run's first trial
         return cls(np.column_stack(trends), _MEMORY_IN_BLOCKS * design.block_length)
 
     def regressors(self, train: Indices, test: Indices) -> Floats:

@@ -76,6 +76,13 @@ def test_the_same_folds_are_biased_without_detrending():
         assert sign * bias(decode(X, y, cv=list(RecordingFolds().split(X, y)))) > 0.4
 
 
+@pytest.mark.parametrize("rate", [4, 10, 25, 200])
+def test_warming_up_in_every_run_is_no_effect(rate):
+    rng, course = np.random.default_rng(0), np.tile(np.exp(-rate * np.linspace(0, 1, 60)), 4)
+    X = rng.standard_normal((240, 8, 400)) + 4 * course[:, None, None] * rng.normal(size=(8, 400))
+    assert abs(bias(decode(X, blocks(16), groups=blocks(4, 4)))) < 0.22
+
+
 def test_a_state_that_lasts_for_a_block_is_no_effect():
     rng, y = np.random.default_rng(0), blocks(12)
     X = np.repeat(rng.standard_normal((12, 8, 400)), 20, axis=0) + rng.normal(size=(240, 8, 400))

@@ -19,6 +19,7 @@ class Design:
     draw: Callable[[Generator], np.ndarray]
     n_runs: int = 1
     is_shared: bool = False
+    effect_gain: float = 1.0  # R^2 only passes 0 for a far larger effect than AUC needs
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -79,7 +80,9 @@ DESIGNS = {
     "4 runs, random": Design(partial(random_order, 120), n_runs=4),
     "4 runs of 2 blocks": Design(partial(blocks, 8), n_runs=4),
     "4 runs of 4 blocks": Design(partial(blocks, 16), n_runs=4),
-    "regression on a slow target": Design(slow_target, options={"estimator": "ridge"}),
+    "regression on a slow target": Design(
+        slow_target, effect_gain=4, options={"estimator": "ridge"}
+    ),
 }
 
 
@@ -118,7 +121,7 @@ def simulate_group(
             slow += np.concatenate([own[0]] * design.n_runs if is_trend else own)
         X = rng.standard_normal((len(y), N_CHANNELS, N_TIMES)) + slow[..., None]
         direction = rng.standard_normal(N_CHANNELS)
-        signal = effect * np.outer(y, direction / np.linalg.norm(direction))
+        signal = effect * design.effect_gain * np.outer(y, direction / np.linalg.norm(direction))
         X[..., N_TIMES // 2 :] += signal[..., None]
         subjects.append({"X": X, "y": y, "groups": groups, **design.options})
     return subjects

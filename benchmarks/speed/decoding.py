@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.speed.timing import Job, Table
 from skneuro import datasets, stats
-from skneuro.decoding import TimeDecoder, TimeGeneralizer, decode
+from skneuro.decoding import RecordingFolds, TimeDecoder, TimeGeneralizer, cross_decode, decode
 
 table = Table("Decoding")
 add = partial(table.add, peer="MNE")
@@ -112,6 +112,30 @@ def _(shape: str) -> Job:
 SHAPES = ("150x30x90", "1500x30x90")
 
 
+def default_folds(layout: str, shape: str) -> Job:
+    """Decode with the defaults. MNE gets the same folds, but removes no drift."""
+    X, _ = simulate(parse(shape))
+    trials = np.arange(len(X))
+    y = np.random.default_rng(0).permutation(len(X)) % 2
+    if layout == "blocks":
+        y = trials * 10 // len(X) % 2
+    folds, ours = list(RecordingFolds().split(X, y)), partial(decode, X, y)
+    if layout == "shared":  # two deviants against the same standards
+        in_train, in_test = (y == 0) | (trials % 2 == 0), (y == 0) | (trials % 2 == 1)
+        folds = [(train[in_train[train]], test[in_test[test]]) for train, test in folds]
+        ours = partial(cross_decode, X, y, train=in_train, test=in_test)
+    peer = partial(cross_val_multiscore, SlidingEstimator(scaled("LDA"), "roc_auc"), X, y, cv=folds)
+    return Job(ours, [peer, partial(peer, n_jobs=-1)])
+
+
+for work, through, layout in [
+    ("Defaults, random order", "`decode`", "random"),
+    ("Defaults, blocks, drift removed", "`decode`", "blocks"),
+    ("Defaults, shared standards", "`cross_decode`", "shared"),
+]:
+    add(work, through, "{}", SHAPES)(partial(default_folds, layout))
+
+
 @add("Generalise, logistic", "`TimeGeneralizer`", "{}", SHAPES)
 def _(shape: str) -> Job:
     X, y = simulate(parse(shape))
@@ -174,7 +198,8 @@ def group_test(method: str, shape: str) -> Job:
     effects[..., -20:] += effects.std()
     threshold = {"start": 0, "step": 0.2} if method == "tfce" else None
     peer = partial(mne.stats.permutation_cluster_1samp_test, effects, threshold)
-    ours = partial(stats.cluster_test, effects, chance=0, method=method)
+    rows = {"train_times": np.arange(effects.shape[1])} if effects.ndim == 3 else {}
+    ours = partial(stats.cluster_test, effects, chance=0, method=method, **rows)
     return Job(ours, [peer, partial(peer, n_jobs=-1)])
 
 
@@ -185,3 +210,14 @@ for work, method, shapes in [
     ("TFCE in a matrix", "tfce", ("14x12x12", "14x38x38")),
 ]:
     add(work, "`cluster_test`", "{}", shapes)(partial(group_test, method))
+
+
+@add("Clusters between two groups", "`cluster_test`", "{}", ("30x111", "30x1110"))
+def _(shape: str) -> Job:
+    values = gaussian_filter1d(np.random.default_rng(0).standard_normal(parse(shape)), 1.5)
+    values[:12, -20:] += 1.5 * values.std()
+    welch = partial(mne.stats.ttest_ind_no_p, equal_var=False)
+    groups = [values[:12], values[12:]]
+    peer = partial(mne.stats.permutation_cluster_test, groups, 2.05, stat_fun=welch)
+    ours = partial(stats.cluster_test, values, between=np.arange(30) >= 12, threshold=2.05)
+    return Job(ours, [peer, partial(peer, n_jobs=-1)])

@@ -165,6 +165,20 @@ def test_three_conditions_get_a_pattern_each(run, tmp_path, monkeypatch):
     assert legends["patterns"] == [f"{name} minus the rest" for name in "cab"]
 
 
+def test_decode_sorted_trials_and_blocks(run, tmp_path, no_figures):
+    X, info = np.random.default_rng(0).normal(size=(96, 2, 5)), mne.create_info(2, 100, "eeg")
+    for name, block in [("sorted", 48), ("blocks", 12)]:
+        events = np.c_[100 * np.arange(96), np.zeros(96, int), 1 + np.arange(96) // block % 2]
+        mne.EpochsArray(1e-6 * X, info, events, verbose="error").save(f"{name}-epo.fif")
+    assert "--no-ordered" in run("decode", "sorted-epo.fif", "--out", "a", status=1)
+    assert "lowest corrected p" in run("decode", "sorted-epo.fif", "--no-ordered", "--out", "a")
+    assert "not tested alone" in run("decode", "blocks-epo.fif", "--out", "b")
+    asked = run("decode", "blocks-epo.fif", "--permutations", 99, "--out", "c", status=1)
+    assert "not exchangeable" in asked
+    too_many = run("decode", "blocks-epo.fif", "--permutations", 10**9, "--out", "c", status=1)
+    assert "at most 100,000" in too_many
+
+
 def test_ctrl_c_leaves_earlier_results_whole(run, tmp_path, monkeypatch, no_figures):
     arguments = ["decode", recording(tmp_path / "a_raw.fif"), "--permutations", 0, "--out", "out"]
     run(*arguments)

@@ -162,10 +162,8 @@ def _results(decoded: Mapping[str, _Decoded], labels: pd.DataFrame, seed: int) -
         f"{len(curves)} subject(s), {n_trials} trials: {first.scoring} peaks at {mean.max():.3f} "
         f"at {peak_time:.3f} s (chance {chance:.3g})"
     ]
-    # People with and without runs get different folds, and each way is described.
-    methods = list(
-        dict.fromkeys(_methods.decoding(curve.settings, curve.scoring) for curve in curves.values())
-    )
+    others = [curve.settings for curve in curves.values()][1:]
+    methods = [_methods.decoding(first.settings, first.scoring, others)]
     methods.append(
         "Each participant's decoder weights were turned into activation patterns (Haufe et al., "
         "2014). Patterns and evoked responses were averaged with equal weight for each participant."

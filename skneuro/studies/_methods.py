@@ -1,6 +1,7 @@
 """Methods paragraphs, made from the settings that were really used."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -62,41 +63,51 @@ def modulation(tuning: Any, reference: Any) -> str:
     )
 
 
-def decoding(settings: Mapping[str, Any], scoring: str) -> str:
-    """Describe the settings of a `DecodingResult`."""
-    name = settings["estimator_name"]
+def decoding(
+    settings: Mapping[str, Any], scoring: str, others: Sequence[Mapping[str, Any]] = ()
+) -> str:
+    """Describe the settings of a `DecodingResult`, and of `others` whose folds may differ."""
+    name, people = settings["estimator_name"], [settings, *others]
     decoder = f"{_DECODERS[name]}, on standardised channels" if name else None
     sentences = [
         f"At each time point, the decoder was {decoder or one_line(settings['estimator'])}.",
-        f"It was scored by {_SCORES.get(scoring, scoring)} {_validation(settings)}.",
+        f"It was scored by {_SCORES.get(scoring, scoring)} {_validation(people)}.",
     ]
-    if settings["detrended"]:
+    if n_detrended := sum(person["detrended"] for person in people):
         sentences.append(
             "Against slow drift, polynomial trends and the dependence on neighbouring test trials "
-            "were regressed out of each fold's training trials."
+            f"were regressed out of each fold's training trials{_for_some(n_detrended, people)}."
         )
     if settings["balance"]:
         sentences.append("Classes were under-sampled to equal sizes in each fold.")
     if settings["pseudo_trials"]:
         sentences.append(f"Trials were averaged in sets of {settings['pseudo_trials']} per fold.")
-    if settings["n_permutations"]:
+    if counts := [person["n_permutations"] for person in people if person["n_permutations"]]:
         where = " among nearby trials" if settings["ordered"] else ""
         sentences.append(
-            f"It was tested by refitting under {settings['n_permutations']} label permutations"
-            f"{where}, corrected over time by the maximum score."
+            f"It was tested{_for_some(len(counts), people)} by refitting under {counts[0]} label "
+            f"permutations{where}, corrected over time by the maximum score."
         )
     return " ".join(sentences)
 
 
-def _validation(settings: Mapping[str, Any]) -> str:
-    kind, n_folds, n_repeats = settings["folds"], settings["n_folds"], settings["n_repeats"]
-    if kind == "test set":
+def _validation(people: Sequence[Mapping[str, Any]]) -> str:
+    first = people[0]
+    if first["folds"] == "test set":
         return "on a separate test set"
-    if kind == "given":
-        source = "a list" if settings["cv"] in ("list", "tuple", "generator") else settings["cv"]
-        return f"on {n_folds} splits into training and test trials, taken from {source}"
-    repeats = f", repeated {n_repeats} times" if n_repeats > 1 else ""
-    return f"in {n_folds // n_repeats}-fold cross-validation{repeats}. Folds were {_FOLDS[kind]}"
+    if first["folds"] == "given":
+        source = "a list" if first["cv"] in ("list", "tuple", "generator") else first["cv"]
+        return f"on {first['n_folds']} splits into training and test trials, taken from {source}"
+    sizes = sorted({person["n_folds"] // person["n_repeats"] for person in people})
+    folds = f"{sizes[0]}-fold" if len(sizes) == 1 else f"{sizes[0]}- to {sizes[-1]}-fold"
+    repeats = f", repeated {first['n_repeats']} times" if first["n_repeats"] > 1 else ""
+    kinds = Counter(_FOLDS[person["folds"]] for person in people)
+    described = "; and ".join(kind + _for_some(n, people) for kind, n in kinds.most_common())
+    return f"in {folds} cross-validation{repeats}. Folds were {described}"
+
+
+def _for_some(n_people: int, people: Sequence[Mapping[str, Any]]) -> str:
+    return "" if n_people == len(people) else f" for {n_people} of {len(people)} participants"
 
 
 def cluster_test(result: Any, what: str) -> str:

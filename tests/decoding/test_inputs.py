@@ -227,6 +227,18 @@ def test_the_methods_text_describes_the_folds_that_ran(make_trials, options, wor
     assert "(" not in text
 
 
+def test_the_methods_text_sums_up_people_whose_folds_differ(make_trials):
+    X, y = make_trials((30, 30))
+    first, *others = [
+        decode(X, y, groups=np.arange(60) // 30).settings,
+        decode(X, y, groups=np.arange(60) // 20).settings,
+        decode(X, np.arange(60) // 6 % 2).settings,
+    ]
+    text = _methods.decoding(first, "roc_auc", others)
+    assert "2- to 5-fold cross-validation. Folds were made of whole runs for 2 of 3" in text
+    assert "training trials for 1 of 3 participants" in text
+
+
 def test_the_muse_pattern_is_as_large_as_the_evoked_difference(real_data):
     epochs = mne.read_epochs(real_data / "oddball_muse" / "oddball-epo.fif", verbose="error")
     difference = epochs["deviant"].average().data - epochs["standard"].average().data

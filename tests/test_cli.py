@@ -162,7 +162,7 @@ def test_three_conditions_get_a_pattern_each(run, tmp_path, monkeypatch):
     file = recording(tmp_path / "a_raw.fif", names=("a", "b", "c"))
     run("decode", file, "-c", "c", "-c", "a", "-c", "b", "--permutations", 0, "--out", "out")
     assert legends["evoked_responses"] == ["c", "a", "b"]
-    assert legends["patterns"] == [f"{name} minus the rest" for name in "cab"]
+    assert legends["patterns"] == [f"{name} minus the other classes" for name in "cab"]
 
 
 def test_decode_sorted_trials_and_blocks(run, tmp_path, no_figures):

@@ -50,6 +50,16 @@ def test_a_whole_file_loads_and_a_cut_one_is_named(kind, n_times, kept):
             load_sounds(root, n_jobs=1)
 
 
+@pytest.mark.parametrize("container", ["WAV", "W64"])
+def test_a_cut_inside_the_header_is_named(tmp_path, container):
+    path, _ = write(tmp_path, NOISE[:2000], format=container, subtype="GSM610")
+    content = path.read_bytes()
+    for n_bytes in range(content.index(b"data") + 8):
+        path.write_bytes(content[:n_bytes])
+        with pytest.raises(ValueError, match=r"a.wav is .*cut short"):
+            load_sounds(tmp_path, n_jobs=1)
+
+
 def test_a_cut_is_found_behind_much_metadata(tmp_path):
     path, expected = write(tmp_path)
     content = path.read_bytes()

@@ -112,9 +112,11 @@ def _checked_source(path: Path) -> Path | io.BytesIO:
     """Compare a file with its header. One whose header was never finished is mended in memory."""
     with path.open("rb") as file:
         block = announced_samples(file)
+        if block is not None and block.start > path.stat().st_size:
+            raise ValueError(f"{path} is cut short, inside its header. Replace or remove it.")
         if block is None or block.size is None:
             return path
-        n_present = max(0, path.stat().st_size - block.start)
+        n_present = path.stat().st_size - block.start
         if n_present < block.size - 1:  # some writers count a padding byte that they leave out
             raise ValueError(
                 f"{path} is cut short: it holds {n_present:,} of the {block.size:,} bytes of sound "

@@ -84,9 +84,9 @@ def _chunked_samples(file: BinaryIO, container: _Container) -> SampleBlock | Non
         if header.startswith(container.samples_name):
             return SampleBlock(position, size if size < unknown else None)
         if size >= unknown or not any(header):  # damage, which libsndfile will report
-            break
+            return None
         position += size + -size % container.alignment
-    return None
+    return SampleBlock(position + header_length, None)  # the file ends before its samples start
 
 
 def _sphere_samples(file: BinaryIO) -> SampleBlock | None:

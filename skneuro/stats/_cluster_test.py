@@ -54,6 +54,7 @@ def cluster_test(
     between : array of shape (n_subjects,) or None, default=None
         Each subject's group, of two. The test is of the first group minus the second, in sorted
         order or in that of a Categorical. With `paired_with`, it compares their differences.
+        Too many results are significant if one group is noisier and not the larger.
     chance : float or None, default=None
         The value under the null. Decoding results carry their own, and it drops out of a
         difference. Anything else must state it.

@@ -25,7 +25,8 @@ from skneuro.cli import app, main
 from skneuro.cli._wildcards import expand_wildcards
 from skneuro.stimuli import Stimulus
 from skneuro.studies import _report, _sound_jobs
-from skneuro.studies._report import Results, check_folder
+from skneuro.studies._report import Results
+from skneuro.studies._result_folders import check_folder
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or permissions")
 

@@ -8,7 +8,7 @@ from skneuro._validation._arguments import (
     check_number,
     check_positive,
 )
-from skneuro._validation._channels import pick_channels
+from skneuro._validation._channels import data_channels, pick_channels
 from skneuro._validation._epochs import (
     Trials,
     check_same_times,
@@ -34,6 +34,7 @@ __all__ = [
     "check_sounds",
     "check_trials",
     "check_unmasked",
+    "data_channels",
     "is_epochs",
     "pick_channels",
 ]

@@ -21,10 +21,7 @@ def pick_channels(info: Any, picks: Any = None) -> list[int]:
     types = dict(zip(info.ch_names, info.get_channel_types(), strict=True))
     kinds = set(types.values())
     if picks is None:
-        data_kinds = set()
-        with suppress(ValueError):  # how MNE says that there is none
-            data_kinds = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
-        names = {name for name in types if types[name] in data_kinds} - set(info["bads"])
+        names = set(data_channels(info))
     elif isinstance(picks, slice):
         names = set(info.ch_names[picks])
     else:
@@ -34,6 +31,15 @@ def pick_channels(info: Any, picks: Any = None) -> list[int]:
     if not names:
         raise ValueError(f"There is no good data channel, only {sorted(kinds)}. Pass picks.")
     return [index for index, name in enumerate(info.ch_names) if name in names]
+
+
+def data_channels(info: Any) -> list[str]:
+    """Name the good data channels, in the order of `info` and without MEG reference sensors."""
+    data_kinds = set()
+    with suppress(ValueError):  # how MNE says that there is none
+        data_kinds = set(info.get_channel_types(only_data_chs=True)) - {"ref_meg"}
+    pairs = zip(info.ch_names, info.get_channel_types(), strict=True)
+    return [name for name, kind in pairs if kind in data_kinds and name not in info["bads"]]
 
 
 def _resolve(pick: Any, info: Any, types: dict[str, str]) -> set[str]:

@@ -113,8 +113,7 @@ class Analysis:
         """Build the regressors for a fit on all trials, if the folds had drift removed."""
         if self.design is None or self.validation.folds[0].nuisance is None:
             return None
-        model = DriftModel.make(self.trials, self.design)
-        return model.regressors(self.training_rows, self.training_rows[:0])
+        return DriftModel.make(self.trials, self.design).regressors_without_test(self.training_rows)
 
 
 def read_trials(X: Any, *, pool: bool = False, name: str = "X", **options: Any) -> Trials:

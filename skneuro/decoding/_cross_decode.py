@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skneuro._validation import RandomState, Trials
 from skneuro.decoding._analysis import Analysis, read_trials, remove_drift
 from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import Design, examine_design
+from skneuro.decoding._design import Design, examine_design, find_runs
 from skneuro.decoding._duplicates import refuse_duplicates
 from skneuro.decoding._features import Indices
 from skneuro.decoding._folds import RecordingFolds, Split
@@ -19,7 +19,7 @@ from skneuro.decoding._labels import Labels, read_labels
 from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
-from skneuro.decoding._splits import Scheme, make_scheme, read_runs
+from skneuro.decoding._splits import Scheme, make_scheme, read_runs, resolve_balance
 
 Mask = NDArray[np.bool_]
 
@@ -62,23 +62,52 @@ def cross_decode(
     X : Epochs, or array of shape (n_trials, n_channels, n_times)
         All trials, in recording order.
     y : array of shape (n_trials,), str or None, default=None
-        As in `decode`. If the two sets differ in one class each, as with two kinds of deviant,
-        those two are matched. Trials in neither set need no valid label.
+        Each trial's class or target. For Epochs, also a metadata column, or None for the events.
+        If the two sets differ in one class each, as with two kinds of deviant, those two are
+        matched. Trials in neither set need no valid label.
     train, test : boolean array of shape (n_trials,), or str
         Which trials to train and to test on. A string is a query of the metadata, such as
         ``"condition != 'low'"``.
+    estimator : {"lda", "svm", "logistic", "ridge"} or scikit-learn estimator, default="lda"
+        The decoder. A name is standardised and class-balanced; an estimator is used as given.
     cv : int, "paper", splitter or None, default=None
-        As in `decode`. A splitter sees the trials of both sets together.
-    estimator, n_repeats, groups, ordered, pool, scoring, generalize, balance, pseudo_trials, window
-        As in `decode`.
+        The number of folds of the test trials; None means usually 5. "paper" shuffles them as
+        O'Reilly et al. (2022) do. A splitter sees the trials of both sets together.
+    n_repeats : int or None, default=None
+        How often to cross-validate, with the folds moved each time. None means 1, or 5 for "paper".
+    groups : array of shape (n_trials,), str, False or None, default=None
+        Runs to keep whole, or their metadata column. None takes the column "run"; False does not.
+    ordered : bool, default=True
+        Whether the rows are in recording order. Say False if they were sorted afterwards.
+    pool : bool, default=False
+        Accept a list of Epochs as the runs of one person.
+    scoring : str, scorer or None, default=None
+        Any scikit-learn score. None means the AUC for classes, and R^2 otherwise.
+    generalize : bool, default=False
+        Test each time point's decoder at all time points.
+    balance : {None, "undersample"}, default=None
+        Draw equally many trials of each class in each fold.
+    pseudo_trials : int or None, default=None
+        Average this many trials of a class, within each side of each fold.
+    window : float or None, default=None
+        Use all samples in this many seconds as features.
     n_permutations : int, default=0
         Test this one subject. A time is significant only if the transfer holds in both directions.
     return_decisions : bool, default=False
         Keep the out-of-fold decision values, one row per trial of `X`; NaN outside `test`.
     return_patterns : bool, default=False
         Keep the weights and patterns of a fit on all `train` trials.
-    picks, sfreq, tmin, random_state, n_jobs, verbose
-        As in `decode`.
+    picks : str, list, slice or None, default=None
+        The channels to take from Epochs, as in MNE. None means the good data channels.
+    sfreq, tmin : float, default=None and 0.0
+        An array's sampling rate in Hz, and its first time in seconds. Without `sfreq`, times and
+        `window` are in samples.
+    random_state : int, Generator or None, default=None
+        Seeds under-sampling, pseudo-trials, permutations and ``cv="paper"``.
+    n_jobs : int or None, default=None
+        Folds to run at once. None means every core for the fast estimators, and one for others.
+    verbose : int, default=0
+        1 shows a progress bar.
 
     Returns
     -------
@@ -100,7 +129,7 @@ def cross_decode(
         _subset(labels, in_train),
         estimator=estimator,
         scoring=scoring,
-        balance=balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None),
+        balance=resolve_balance(balance, cv),
         pseudo_trials=pseudo_trials,
         window=window,
         generalize=generalize,
@@ -227,7 +256,7 @@ class _Crossing:
             of_train.require_separable("The training labels")
         return replace(
             of_test,
-            runs=examine_design(self.targets, runs).runs,
+            runs=find_runs(self.targets, runs),
             may_be_slow=of_test.may_be_slow or of_train.may_be_slow,
             in_blocks=of_test.in_blocks or of_train.in_blocks,
             is_sticky=of_test.is_sticky or of_train.is_sticky,

@@ -13,7 +13,7 @@ from skneuro.decoding._labels import read_labels
 from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
-from skneuro.decoding._splits import Scheme, make_scheme
+from skneuro.decoding._splits import Scheme, make_scheme, resolve_balance
 from skneuro.decoding._transfer import plan_transfer, read_test_set
 
 
@@ -133,7 +133,7 @@ def decode(
         labels,
         estimator=estimator,
         scoring=scoring,
-        balance=balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None),
+        balance=resolve_balance(balance, cv),
         pseudo_trials=pseudo_trials,
         window=window,
         generalize=generalize,

@@ -40,8 +40,6 @@ class Design:
         There is a hint of slow structure, within runs or across them.
     is_slow : bool
         Within runs, the order is certainly not random.
-    is_slow_overall : bool
-        The same over the whole recording. It also holds if runs differ in their classes.
     in_blocks : bool
         Labels stay the same for many trials in a row.
     is_sticky : bool
@@ -49,7 +47,8 @@ class Design:
     block_length : float
         In trials, for the slowest class. It is about 2 in a random order.
     cycles : array of shape (n_cycles + 1,) or None
-        With `is_slow_overall`: the edges of stretches of whole blocks that hold every class.
+        The edges of stretches of whole blocks that hold every class. None unless the order over
+        the whole recording is certainly not random, as also when runs differ in their classes.
     confound : str or None
         Why the labels cannot be told from time.
     """
@@ -57,7 +56,6 @@ class Design:
     runs: Indices
     may_be_slow: bool
     is_slow: bool
-    is_slow_overall: bool
     in_blocks: bool
     is_sticky: bool
     block_length: float
@@ -90,7 +88,7 @@ class _Slowness:
 def examine_design(targets: NDArray[Any], groups: NDArray[Any] | None) -> Design:
     """Examine class codes from 0, or float targets, that stand in recording order."""
     columns = _label_columns(targets)
-    one_run, runs = np.zeros(len(targets), dtype=np.intp), _find_runs(targets, groups)
+    one_run, runs = np.zeros(len(targets), dtype=np.intp), find_runs(targets, groups)
     overall = _measure_slowness(columns, one_run)
     within = _measure_slowness(columns, runs) if runs.any() else overall
     cycles = confound = None
@@ -109,7 +107,6 @@ def examine_design(targets: NDArray[Any], groups: NDArray[Any] | None) -> Design
         runs=runs,
         may_be_slow=any(part.in_blocks or part.p_value < _HINT_P for part in (overall, within)),
         is_slow=within.is_certain,
-        is_slow_overall=overall.is_certain,
         in_blocks=within.in_blocks,
         is_sticky=within.is_sticky,
         block_length=overall.block_length,
@@ -193,7 +190,7 @@ def _label_columns(targets: NDArray[Any]) -> Floats:
     return (targets[:, None] == (codes[1:] if len(codes) == 2 else codes)).astype(np.float64)
 
 
-def _find_runs(targets: NDArray[Any], groups: NDArray[Any] | None) -> Indices:
+def find_runs(targets: NDArray[Any], groups: NDArray[Any] | None) -> Indices:
     """Index the groups' stretches, if they are runs: long, and mostly with several labels."""
     if groups is not None:
         bounds = edges(pd.factorize(groups)[0])

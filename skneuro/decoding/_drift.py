@@ -62,6 +62,10 @@ class DriftModel:
             trends += [positions[0] == positions[0][0]]  # each run's first trial
         return cls(np.column_stack(trends), _MEMORY_IN_BLOCKS * design.block_length)
 
+    def regressors_without_test(self, train: Indices) -> Floats:
+        """Build the regressors for a fit that holds none of this recording's trials out."""
+        return self.regressors(train, test=np.empty(0, dtype=np.intp))
+
     def regressors(self, train: Indices, test: Indices) -> Floats:
         """Build a fold's regressors, of shape (n_trials, n_regressors), from rising indices."""
         trials = np.arange(len(self.trends))

@@ -40,8 +40,8 @@ class RecordingFolds(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int or None, default=None
-        The number of folds. None means 5; fewer if only so can each hold every class; and one per
-        group for up to 10 groups.
+        The number of folds. None means 5, or fewer if 5 stretches cannot each hold every class.
+        With up to 10 groups, None means one fold per group.
     n_repeats : int, default=1
         How often to split, with the cuts moved each time. At most 1000.
     ordered : bool, default=True
@@ -227,7 +227,7 @@ def _assign_groups(
     boundaries, strata = edges(codes), _strata(targets)
     if design is not None and len(boundaries) - 1 == len(names):
         ends = complete_ends(targets, n_each)
-        if design.is_slow_overall or len(pack_stretches(boundaries, ends)) > (n_folds or 2):
+        if design.cycles is not None or len(pack_stretches(boundaries, ends)) > (n_folds or 2):
             n_folds = _count_slow_folds(boundaries, ends, n_folds, usual)
             return _cut(boundaries, ends, n_folds, n_repeats)
     elif design is not None and design.is_slow and not design.runs.any():

@@ -140,6 +140,11 @@ def make_scheme(
     return Scheme(as_splits(assignments), kind, design, whole, n_folds, n_repeats, bool(is_uneven))
 
 
+def resolve_balance(balance: str | None, cv: Any) -> str | None:
+    """Turn on under-sampling for the paper's scheme, which includes it."""
+    return balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None)
+
+
 def read_runs(trials: Trials, groups: Any) -> NDArray[Any] | None:
     """Read `groups`. None means the pooled Epochs or the metadata's "run", and False means none."""
     if groups is False:

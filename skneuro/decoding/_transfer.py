@@ -135,5 +135,5 @@ def _are_apart(trials: Trials, tested: Trials) -> bool:
 def _without_trends(folds: list[Fold], trials: Trials, design: Design) -> list[Fold]:
     design.require_separable("The labels of X")
     everything = np.arange(len(trials.data))
-    nuisance = DriftModel.make(trials, design).regressors(everything, everything[:0])
+    nuisance = DriftModel.make(trials, design).regressors_without_test(everything)
     return [replace(fold, nuisance=nuisance) for fold in folds]

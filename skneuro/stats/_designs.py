@@ -68,6 +68,7 @@ class Regrouping:
     ----------
     values : array of shape (n_subjects, n_cells)
         Centred, with the first group's people first.
+    squares : array like `values`
     n_first : int
     permutations : array of shape (n_permutations, n_subjects)
         1 for the people who count as the first group, and else 0.
@@ -76,6 +77,7 @@ class Regrouping:
     """
 
     values: Floats
+    squares: Floats
     n_first: int
     permutations: Floats
     is_exact: bool
@@ -97,7 +99,8 @@ class Regrouping:
             chosen[0] = np.arange(n_first)
         members = np.zeros((len(chosen), n))
         np.put_along_axis(members, chosen, 1, axis=1)
-        return cls(shifted - shifted.mean(axis=0), n_first, members, is_exact)
+        centred = shifted - shifted.mean(axis=0)
+        return cls(centred, np.square(centred), n_first, members, is_exact)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -111,9 +114,8 @@ class Regrouping:
 
     def t_values(self, members: Floats) -> Floats:
         """Compute t under each row of `members`, in shape (n_cells, n_rows)."""
-        squares = np.square(self.values)
-        totals, first_squares = self.values.T @ members.T, squares.T @ members.T
-        second_squares = squares.sum(axis=0)[:, None] - first_squares
+        totals, first_squares = self.values.T @ members.T, self.squares.T @ members.T
+        second_squares = self.squares.sum(axis=0)[:, None] - first_squares
         n1, n2 = self.n_first, len(self.values) - self.n_first
         # The values are centred, so the second group's total is minus the first's.
         variance = (first_squares - totals**2 / n1) / (n1 * (n1 - 1))

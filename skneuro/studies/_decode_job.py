@@ -17,14 +17,15 @@ from skneuro.datasets._recordings._events import Conditions, count_events
 from skneuro.decoding import DecodingResult, decode
 from skneuro.decoding._permutations import MAX_PERMUTATIONS, NotExchangeableError
 from skneuro.studies import _methods
+from skneuro.studies._output import fill_panels
 from skneuro.studies._reading import PathLike, Reading
-from skneuro.studies._report import Results, check_folder
+from skneuro.studies._report import Results
+from skneuro.studies._result_folders import check_folder
 from skneuro.viz._evoked import located_channels, plot_evoked, plot_scalp_maps
 
 _SINGLE_SUBJECT_PERMUTATIONS = 199
 _SMALLEST_TESTABLE_GROUP = 5  # with fewer people, no sign flip reaches p = 0.05
 _FEWEST_TRIALS = 5  # of a condition: one for each fold
-_ALPHA = 0.05
 
 
 @dataclass(frozen=True)
@@ -237,8 +238,9 @@ def _permutation_lines(curves: Mapping[str, DecodingResult]) -> list[str]:
     lines = []
     for name, curve in curves.items():
         if curve.p_values is not None:
+            n_significant = np.count_nonzero(np.asarray(curve.significant))
             line = (
-                f"{np.sum(curve.p_values <= _ALPHA)} significant time points; lowest corrected p = "
+                f"{n_significant} significant time points; lowest corrected p = "
                 f"{curve.p_values.min():.3g}"
             )
             peak = f"peak {curve.scores.max():.3f} at {curve.times[curve.scores.argmax()]:.3f} s"
@@ -251,13 +253,7 @@ def _plot_each(curves: Mapping[str, DecodingResult], onsets: Sequence[float]) ->
     n_rows = -(-len(curves) // n_columns)
     size = (1 + 3.4 * n_columns, 0.4 + 2.2 * n_rows)
     figure, axes = viz.panels(None, n_rows, n_columns, size, sharey=True)
-    for panel, (name, curve) in zip(axes.flat, curves.items(), strict=False):
-        curve.plot(panel, onsets=onsets)
-        panel.set_title(viz.literal(name))
-        if panel.get_legend() and panel is not axes.flat[0]:
-            panel.get_legend().remove()
-    for panel in axes.flat[len(curves) :]:
-        panel.set_visible(False)
+    fill_panels(axes, curves, onsets)
     return figure
 
 

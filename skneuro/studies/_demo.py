@@ -9,7 +9,8 @@ from skneuro.datasets import make_oddball
 from skneuro.datasets._oddball import CONTRASTS
 from skneuro.models import load_pretrained
 from skneuro.studies._oddball import oddball
-from skneuro.studies._report import Results, check_folder
+from skneuro.studies._report import Results
+from skneuro.studies._result_folders import check_folder
 from skneuro.studies._sound_jobs import probe_results
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skneuro import datasets, studies
-from skneuro.datasets._recordings._channels import brain_channels
+from skneuro._validation import data_channels
 from skneuro.stimuli import Stimulus
 from skneuro.studies._reading import PathLike, Reading
-from skneuro.studies._report import check_folder
+from skneuro.studies._result_folders import check_folder
 
 
 def fit_erp_from_files(
@@ -90,10 +90,7 @@ def _load(
 
 def _keep_shared_channels(reading: Reading, epochs: Mapping[str, Any]) -> None:
     """Mark as bad the channels that are not good in everyone, since people are averaged."""
-    good = {
-        name: {one.ch_names[i] for picks in brain_channels(one.info).values() for i in picks}
-        for name, one in epochs.items()
-    }
+    good = {name: set(data_channels(one.info)) for name, one in epochs.items()}
     shared = set.intersection(*good.values())
     if not shared:
         raise ValueError("No data channel is good in every subject, so they cannot be averaged.")

@@ -25,7 +25,6 @@ _FOLDS = {
     "shuffled": "shuffled and stratified",
     "paper": "shuffled and stratified",
 }
-_CORRECTIONS = {"tfce": "threshold-free cluster enhancement", "max": "the maximum statistic"}
 
 
 def one_line(estimator: Any) -> str:
@@ -111,25 +110,14 @@ def _for_some(n_people: int, people: Sequence[Mapping[str, Any]]) -> str:
 
 
 def cluster_test(result: Any, what: str) -> str:
-    """Describe a `ClusterResult`."""
+    """Describe a `ClusterResult` of the kind that reports run: cluster mass, against chance."""
     settings = result.settings
     tails = "one-tailed" if settings["tail"] else "two-tailed"
-    if settings["groups"]:
-        groups = " and ".join(f"{name} (n = {n})" for name, n in settings["groups"].items())
-        design, moves = f"compared between {groups} by a {tails} Welch's t", "regroupings"
-    else:
-        null = "compared between conditions" if settings["paired"] else "tested against chance"
-        design = f"{null} across {settings['n_subjects']} subjects by a {tails} t"
-        moves = "sign flips"
-    correction = _CORRECTIONS.get(settings["method"])
-    if correction is None:
-        correction = f"the mass of clusters in which t passed {settings['threshold']:.2f}"
-    caution = (
-        "" if settings["method"] == "max" else " A cluster's extent is not an estimate of onset."
-    )
     return (
-        f"{what} were {design}, corrected by {correction} ({settings['n_permutations']} {moves}; "
-        f"alpha {settings['alpha']:g}).{caution}"
+        f"{what} were tested against chance across {settings['n_subjects']} subjects by a {tails} "
+        f"t, corrected by the mass of clusters in which t passed {settings['threshold']:.2f} "
+        f"({settings['n_permutations']} sign flips; alpha {settings['alpha']:g}). A cluster's "
+        "extent is not an estimate of onset."
     )
 
 

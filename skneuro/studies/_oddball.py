@@ -19,9 +19,11 @@ from skneuro.datasets._oddball import CONTRASTS, two_classes
 from skneuro.decoding import decode_subjects
 from skneuro.stimuli import Stimulus
 from skneuro.studies import _methods
-from skneuro.studies._report import Results, check_folder
+from skneuro.studies._output import fill_panels
+from skneuro.studies._report import Results
 from skneuro.studies._responses import ResponseStudy, average_subjects, fit_responses, select_events
-from skneuro.viz import literal, panels
+from skneuro.studies._result_folders import check_folder
+from skneuro.viz import panels
 
 Contrasts = Mapping[str, tuple[Sequence[str], Sequence[str]]]
 _PAPER_DECODER = {"estimator": "svm", "scoring": "accuracy", "cv": "paper"}
@@ -113,13 +115,7 @@ class OddballStudy(ResponseStudy):
         n_columns, n_rows = min(4, len(results)), -(-len(results) // 4)
         figure, axes = panels(ax, n_rows, n_columns, (4.2 * n_columns, 3.4 * n_rows), sharey=True)
         standard = next(iter(self.probe.tuning_.conditions.values()))
-        for panel, (name, result) in zip(axes.flat, results.items(), strict=False):
-            result.plot(panel, onsets=[onset for onset, _ in standard.intervals])
-            panel.set_title(literal(name))
-            if panel.get_legend() and panel is not axes.flat[0]:
-                panel.get_legend().remove()
-        for panel in axes.flat[len(results) :]:
-            panel.set_visible(False)
+        fill_panels(axes, results, [onset for onset, _ in standard.intervals])
         return figure
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
-"""Write a study's figures and tables."""
+"""Lay out and write a study's figures and tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from skneuro._writing import naming_failures
+from skneuro.viz import literal
+
+
+def fill_panels(axes: Any, results: Mapping[str, Any], onsets: Sequence[float]) -> None:
+    """Plot each named result in a panel of `axes`, with one legend, and hide the spare panels."""
+    for panel, (name, result) in zip(axes.flat, results.items(), strict=False):
+        result.plot(panel, onsets=onsets)
+        panel.set_title(literal(name))
+        if panel.get_legend() and panel is not axes.flat[0]:
+            panel.get_legend().remove()
+    for panel in axes.flat[len(results) :]:
+        panel.set_visible(False)
 
 
 def save_figures(figures: Iterable[tuple[str, Figure]], folder: Path) -> list[Path]:

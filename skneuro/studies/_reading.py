@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from skneuro._validation import data_channels
 from skneuro.datasets._recordings._artefacts import MAX_REJECTED_SHARE
 from skneuro.datasets._recordings._bids import bids_sources
 from skneuro.datasets._recordings._channels import brain_channels
@@ -126,7 +127,7 @@ class Reading:
             "channels": pd.DataFrame(
                 {
                     "subject": person.name,
-                    "used": ", ".join(_used_channels(person)),
+                    "used": ", ".join(data_channels(person.info)),
                     "not used": ", ".join(
                         f"{name} ({why})" for name, why in person.unused_channels.items()
                     ),
@@ -235,11 +236,6 @@ def _count(trials: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     outcomes = outcomes[sorted(outcomes, key=lambda reason: reason != "kept")]
     table = pd.concat([trials[keys].assign(found=1), outcomes], axis=1)
     return table.groupby(keys, sort=False).sum().reset_index()
-
-
-def _used_channels(person: Person) -> list[str]:
-    picks = sorted(index for picks in brain_channels(person.info).values() for index in picks)
-    return [person.info.ch_names[index] for index in picks]
 
 
 def _band(info: Any) -> str:

@@ -16,9 +16,7 @@ from matplotlib.figure import Figure
 import skneuro
 from skneuro._writing import draft_folder, naming_failures
 from skneuro.studies._output import save_figures, save_tables
-from skneuro.studies._result_folders import REPORT, check_folder, publish
-
-__all__ = ["Results", "check_folder"]
+from skneuro.studies._result_folders import REPORT, publish
 
 _MAX_ROWS = 20  # of a table in the report; the CSV has them all
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "mne", "torch", "skorch", "numba")

@@ -28,8 +28,9 @@ def clean(person: Person, settings: Settings) -> None:
     """
     epochs = person.epochs
     is_automatic = settings.reject == "auto" and person.is_continuous
+    amplitudes = _amplitudes(epochs)
     if is_automatic:
-        noisy = _noisy_channels(_amplitudes(epochs), epochs.info)
+        noisy = _noisy_channels(amplitudes, epochs.info)
         epochs.info["bads"] += noisy
         person.unused_channels |= dict.fromkeys(noisy, f"{TOO_LARGE} in most trials")
         if noisy:
@@ -38,7 +39,7 @@ def clean(person: Person, settings: Settings) -> None:
             )
     if settings.reference:
         _set_reference(epochs, settings)
-    amplitudes = _amplitudes(epochs)
+        amplitudes = _amplitudes(epochs)
     if is_automatic:
         person.limits = _automatic_limits(amplitudes, epochs.info)
     elif isinstance(settings.reject, Mapping):

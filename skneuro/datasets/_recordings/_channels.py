@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from skneuro._validation import data_channels
 from skneuro.datasets._recordings._files import Recording
 from skneuro.datasets._recordings._settings import Settings
 
@@ -21,7 +22,6 @@ _TYPE_OF_WORD = {
 }
 # General-purpose inputs. They mostly carry eye or muscle signals, but some labs record EEG on them.
 _SPARE_INPUT = r"exg|aux.*|ergo?|bip|misc"
-_BRAIN_TYPES = {"eeg", "mag", "grad", "csd", "seeg", "ecog", "dbs", "hbo", "hbr"}
 
 NOT_IN_EVERY_RUN = "not in every run"
 
@@ -76,7 +76,7 @@ def agree_on_channels(recordings: Sequence[Recording], settings: Settings) -> di
         name for run in recordings for name in find_channels(run.data.info, settings.excluded)
     }
     references = find_channels(recordings[0].data.info, settings.reference_channels)
-    unused, kept = {}, []
+    unused, kept, good = {}, [], data_channels(recordings[0].data.info)
     for name in dict.fromkeys(name for run in types for name in run):
         kinds = {run.get(name) for run in types}
         if len(kinds) == 1 and (name not in excluded or name in references):
@@ -87,7 +87,7 @@ def agree_on_channels(recordings: Sequence[Recording], settings: Settings) -> di
             unused[name] = NOT_IN_EVERY_RUN
         elif name in bads:
             unused[name] = "marked as bad"
-        elif not _is_brain(types[0][name]):
+        elif name not in good:
             unused[name] = types[0][name]
     if not kept:
         raise ValueError("No channel is left: each is excluded, or missing from one of the runs.")
@@ -110,16 +110,12 @@ def find_channels(info: Any, wanted: Sequence[str]) -> list[str]:
 
 def brain_channels(info: Any) -> dict[str, list[int]]:
     """Index the good data channels, by type."""
-    kinds = info.get_channel_types()
+    kinds, good = info.get_channel_types(), set(data_channels(info))
     by_type: dict[str, list[int]] = {}
     for index, (name, kind) in enumerate(zip(info.ch_names, kinds, strict=True)):
-        if _is_brain(kind) and name not in info["bads"]:
+        if name in good:
             by_type.setdefault(kind, []).append(index)
     return by_type
-
-
-def _is_brain(kind: str) -> bool:
-    return kind in _BRAIN_TYPES or kind.startswith("fnirs")
 
 
 def _has(name: str, pattern: str) -> bool:

@@ -7,8 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._validation import check_below_nyquist, check_memory
-from skneuro.datasets._recordings._channels import brain_channels
+from skneuro._validation import check_below_nyquist, check_memory, data_channels
 from skneuro.datasets._recordings._events import Timeline
 from skneuro.datasets._recordings._person import ACROSS_GAP, ANNOTATED, OUTSIDE
 from skneuro.datasets._recordings._settings import Settings
@@ -122,7 +121,7 @@ def cut_epochs(epochs: Any, rows: NDArray[np.intp], settings: Settings, sfreq: f
     positions = np.round((times - stored[0]) * recorded, 6)
 
     epochs = epochs[rows]
-    picks = _brain_picks(epochs.info)
+    picks = [epochs.ch_names.index(name) for name in data_channels(epochs.info)]
     if (missing := ~np.isfinite(epochs.get_data(copy=False))[:, picks]).any():
         trial, channel, time = np.unravel_index(missing.argmax(), missing.shape)
         raise ValueError(
@@ -146,10 +145,6 @@ def _intended(time: float, sfreq: float) -> float:
     return nearest if abs(nearest - time) * sfreq < 1.001 else time
 
 
-def _brain_picks(info: Any) -> list[int]:
-    return sorted(index for picks in brain_channels(info).values() for index in picks)
-
-
 def _missing_stretches(raw: Any, timeline: Timeline) -> NDArray[np.int64]:
     """Refuse NaN, unless it is annotated as bad. Then it is a gap, which filters must not cross."""
     spans = np.r_[timeline.bad_spans, timeline.gaps].clip(0)
@@ -157,11 +152,11 @@ def _missing_stretches(raw: Any, timeline: Timeline) -> NDArray[np.int64]:
     for start, stop in spans:
         is_annotated[start:stop] = True
     is_missing = np.zeros(raw.n_times, dtype=bool)
-    for index in _brain_picks(raw.info):
-        is_missing |= ~np.isfinite(raw.get_data([index])[0])
+    for name in data_channels(raw.info):
+        is_missing |= ~np.isfinite(raw.get_data([raw.ch_names.index(name)])[0])
         if (unexplained := is_missing & ~is_annotated).any():
             raise ValueError(
-                f"Channel {raw.ch_names[index]!r} has NaN or infinity at "
+                f"Channel {name!r} has NaN or infinity at "
                 f"{unexplained.argmax() / raw.info['sfreq']:g} s. Exclude the channel, or annotate "
                 "that stretch as bad, as mne.preprocessing.annotate_nan does."
             )

@@ -1,10 +1,11 @@
 """Count false positives under slow drift, and the power for a planted effect.
 
-    python -m benchmarks.false_positives [--runs 400] [--designs PATTERN] [--parts null power muse]
+    python -m benchmarks.false_positives [--runs 400] [--designs PATTERN] [--parts null groups ...]
 
 Every design is crossed with every drift. A run decodes a group of 12 simulated subjects with the
 defaults, tests the group's curves and matrices with one tail and with two, and tests the first
-subject alone. The "muse" part puts made-up labels on real epochs, and needs SKNEURO_DATA.
+subject alone. The "muse" part puts made-up labels on real epochs, and needs SKNEURO_DATA. The
+"groups" part compares two groups of unequal size and spread.
 Only public calls are used, so the same script measures any version of the package.
 """
 
@@ -20,6 +21,7 @@ import mne
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.ndimage import gaussian_filter1d
 
 from benchmarks.drift_simulation import DESIGNS, DRIFTS, simulate_group
 from skneuro.decoding import decode
@@ -30,6 +32,14 @@ N_PERMUTATIONS, N_FLIPS = 19, 200  # with these, 0.05 is a p-value that can occu
 SINGLE = "single subject"
 # Stretches of one recording only count as independent subjects if each draws its own labels.
 OWN_LABELS = ("random", "oddball", "sticky", "rising share", "unequal blocks", "4 runs, random")
+# The sizes of two groups, and how many times noisier the first is.
+GROUPS = ((10, 10, 1), (6, 18, 1), (10, 10, 3), (10, 20, 2), (6, 18, 3), (18, 6, 3), (4, 20, 4))
+NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
+    "white": lambda rng, shape: rng.standard_normal(shape),
+    "smooth": lambda rng, shape: gaussian_filter1d(rng.standard_normal(shape), 2),
+    "heavy tails": lambda rng, shape: rng.standard_t(3, shape),
+    "skewed": lambda rng, shape: rng.exponential(size=shape) - 1,
+}
 
 
 def run_tests(subjects: list[dict[str, Any]], seed: int) -> dict[str, float]:
@@ -71,6 +81,18 @@ def muse_run(design: str, trials: np.ndarray, seed: int) -> dict[str, float]:
     return run_tests(subjects, seed)
 
 
+def groups_run(n_first: int, n_second: int, ratio: int, noise: str, seed: int) -> dict[str, float]:
+    """Test two groups of curves with equal means."""
+    rng, groups = np.random.default_rng(seed), np.repeat([0, 1], [n_first, n_second])
+    curves = NOISES[noise](rng, (len(groups), 50))
+    curves[groups == 0] *= ratio
+    options = {"between": groups, "n_permutations": N_FLIPS, "random_state": seed, "n_jobs": 1}
+    return {
+        method: cluster_test(curves, method=method, **options).significant.any()
+        for method in ("cluster", "tfce", "max")
+    }
+
+
 def rates(run: Callable[[int], dict[str, float]], seeds: Iterable[int]) -> pd.Series:
     """Find each test's share of findings in percent, among the runs that it did not refuse."""
     found = pd.DataFrame(Parallel(n_jobs=-1)(map(delayed(run), seeds)), dtype=float)
@@ -97,7 +119,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=400, help="per cell; a quarter for the power")
     parser.add_argument("--designs", default="", help="a pattern for the designs' names")
     parser.add_argument("--drifts", default="", help="a pattern for the drifts' names")
-    parser.add_argument("--parts", nargs="+", default=["null", "power", "muse"])
+    parser.add_argument("--parts", nargs="+", default=["null", "power", "muse", "groups"])
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     designs = [name for name in DESIGNS if re.search(arguments.designs, name)]
@@ -112,6 +134,13 @@ def main() -> None:
     if "power" in arguments.parts:
         cells = simulated([name for name in drifts if name in ("none", "random walk")], EFFECT)
         print_table(f"Power for an effect of {EFFECT} SD", cells, seeds[: len(seeds) // 4])
+    if "groups" in arguments.parts:
+        cells = {
+            ("{} v {}, {}x the SD".format(*design), noise): partial(groups_run, *design, noise)
+            for design in GROUPS
+            for noise in NOISES
+        }
+        print_table("False positives between groups", cells, seeds)
     if "muse" in arguments.parts and "SKNEURO_DATA" in os.environ:
         file = Path(os.environ["SKNEURO_DATA"], "oddball_muse", "oddball-epo.fif")
         trials = mne.read_epochs(file, verbose="error").get_data("eeg")[..., ::12].copy()

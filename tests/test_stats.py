@@ -12,7 +12,7 @@ from scipy.stats import binomtest, t, ttest_1samp, ttest_ind
 
 from skneuro.decoding import decode
 from skneuro.stats import cluster_test
-from skneuro.stats._designs import draw_flips
+from skneuro.stats._designs import Regrouping, ResidualFlips, draw_flips
 
 
 def planted(shape=(8, 30), size=2.0, seed=0):
@@ -131,8 +131,9 @@ def test_two_groups_get_the_exact_p_values_of_scipys_welch_test(tail):
     null = [max(clusters(first), default=0) for first in itertools.combinations(range(10), 4)]
     expected = [np.mean(np.array(null) >= mass - 1e-9) for mass in clusters(range(4))]
     result = cluster_test(data, between=["adult"] * 4 + ["child"] * 6, tail=tail)
-    assert_allclose(result.p_values, expected)
-    assert result.significant.any()
+    # The bootstrap can only raise a p-value, and leaves that of a strong effect as it is.
+    assert (result.p_values >= np.array(expected) - 1e-12).all()
+    assert result.p_values[0] == pytest.approx(expected[0])
     assert_allclose(result.mean, data[:4].mean(axis=0) - data[4:].mean(axis=0))
     assert "adult minus child" in repr(result)
     assert "adult minus child" in result.plot().axes[0].get_ylabel()
@@ -172,12 +173,33 @@ def test_subjects_in_mappings_are_matched_by_name():
         cluster_test(first, between=groups[1:])
 
 
-def test_a_small_noisy_group_gives_5_percent_false_positives():
-    rng, groups = np.random.default_rng(0), np.repeat([0, 1], [10, 20])
-    nulls = ndimage.gaussian_filter1d(rng.standard_normal((300, 30, 20)), 2)
-    nulls[:, :10] *= 1.5
-    options = {"between": groups, "n_permutations": 100, "random_state": rng}
+@pytest.mark.parametrize("method", ["cluster", "max"])
+@pytest.mark.parametrize("sizes", [(10, 10), (6, 18), (4, 20)])
+def test_a_noisy_group_gives_5_percent_false_positives(sizes, method):
+    # Moving people between the groups alone gives 11 to 60% here.
+    rng, groups = np.random.default_rng(0), np.repeat([0, 1], sizes)
+    nulls = rng.standard_normal((300, len(groups), 50))
+    nulls[:, groups == 0] *= 3
+    options = {"between": groups, "method": method, "n_permutations": 100, "random_state": rng}
     assert np.mean([cluster_test(x, **options).significant.any() for x in nulls]) < 0.09
+
+
+def test_the_bootstrap_is_scipys_welch_test_on_flipped_residuals():
+    rng, data = np.random.default_rng(0), planted((11, 30))
+    regrouping = Regrouping.make(data, np.arange(11) < 4, 10, rng)
+    bootstrap = ResidualFlips.make(regrouping, 5, rng)
+    first, second = np.split(regrouping.values, [4])
+    residuals = np.r_[
+        (first - first.mean(0)) / 0.75**0.5, (second - second.mean(0)) / (6 / 7) ** 0.5
+    ]
+    samples = [data, *(signs[:, None] * residuals for signs in bootstrap.permutations[1:])]
+    expected = [ttest_ind(x[:4], x[4:], equal_var=False).statistic for x in samples]
+    assert_allclose(bootstrap.t_values(bootstrap.permutations).T, expected)
+
+
+def test_a_tiny_group_beside_a_large_one_is_refused():
+    with pytest.raises(ValueError, match="fewer than 4 people in the smaller"):
+        cluster_test(planted((15, 30)), between=np.arange(15) < 3)
 
 
 @pytest.mark.parametrize("shape", [(8, 5, 30), (8, 30, 30)])

@@ -12,13 +12,14 @@ from scipy.stats import t as t_distribution
 
 from skneuro._validation import RandomState, check_choice, check_count, check_number
 from skneuro.stats._corrections import Threshold, beyond, connected_regions, corrected_p_values
-from skneuro.stats._designs import Design, Regrouping, SignFlips
+from skneuro.stats._designs import Regrouping, ResidualFlips, SignFlips
 from skneuro.stats._neighbours import cell_neighbours, channel_neighbours
 from skneuro.stats._result import ClusterResult
 from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather, in_order_of
 
 _TFCE_STEP = 0.2
 _MAX_PERMUTATIONS = 1_000_000
+_SMALLEST_GROUP = 4  # with 3 noisy people against 12, a quarter of null cases are significant
 
 
 def cluster_test(
@@ -41,7 +42,9 @@ def cluster_test(
     """Test a group against chance, two conditions or two groups, corrected over time.
 
     Against chance or between conditions, the statistic is a one-sample t, and the null comes from
-    flipping whole subjects' signs. Between groups it is Welch's t, and people change groups.
+    flipping whole subjects' signs. Between groups it is Welch's t, and the p-value is the larger
+    of two: from moving people between the groups, which is exact if the groups are alike; and from
+    a wild bootstrap, which also holds if one group is noisier.
 
     Parameters
     ----------
@@ -54,7 +57,7 @@ def cluster_test(
     between : array of shape (n_subjects,) or None, default=None
         Each subject's group, of two. The test is of the first group minus the second, in sorted
         order or in that of a Categorical. With `paired_with`, it compares their differences.
-        Too many results are significant if one group is noisier and not the larger.
+        Groups of unequal size need at least 4 people each.
     chance : float or None, default=None
         The value under the null. Decoding results carry their own, and it drops out of a
         difference. Anything else must state it.
@@ -117,6 +120,11 @@ def cluster_test(
     t_values = design.t_values(design.permutations[:1])[:, 0]
     joined = sparse.coo_array(neighbours.shape) if method == "max" else neighbours
     cell_p_values = corrected_p_values(design, tail, limit, joined, n_jobs)
+    if isinstance(design, Regrouping):
+        bootstrap = ResidualFlips.make(design, n_permutations, rng)
+        cell_p_values = np.maximum(
+            cell_p_values, corrected_p_values(bootstrap, tail, limit, joined, n_jobs)
+        )
     if method == "cluster" and not isinstance(limit, dict):
         members = connected_regions(beyond(t_values, tail, limit), neighbours)
     else:
@@ -157,7 +165,7 @@ def cluster_test(
 class _Comparison:
     """A design, with the maps that describe its effect."""
 
-    design: Design
+    design: SignFlips | Regrouping
     mean: Floats
     standard_error: Floats
     chance: Floats
@@ -188,6 +196,11 @@ def _between_groups(
     sizes = dict(zip(groups.categories.tolist(), np.bincount(groups.codes).tolist(), strict=True))
     if len(sizes) != 2 or min(sizes.values()) < 2:
         raise ValueError(f"between must hold two groups of at least 2 subjects; got {sizes}.")
+    if min(sizes.values()) < min(_SMALLEST_GROUP, max(sizes.values())):
+        raise ValueError(
+            f"between has groups of {sizes}. With fewer than {_SMALLEST_GROUP} people in the "
+            "smaller one, a difference in the mean cannot be told from one in spread."
+        )
     in_first: NDArray[np.bool_] = groups.codes == 0
     first, second = values[in_first], values[~in_first]
     return _Comparison(

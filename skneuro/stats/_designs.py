@@ -123,7 +123,56 @@ class Regrouping:
         return _capped_ratio(totals * (1 / n1 + 1 / n2), variance)
 
 
-Design = SignFlips | Regrouping
+@dataclass(frozen=True)
+class ResidualFlips:
+    """Welch's t between two groups, under a wild bootstrap that keeps each group's spread.
+
+    Moving people between groups mixes a noisy group with a quiet one, and so understates how far
+    t can stray. Here people stay in their groups, and their deviations from the group's mean get
+    random signs.
+
+    Attributes
+    ----------
+    observed : array of shape (n_cells,)
+        The data's own t.
+    residuals : two arrays of shape (n_in_group, n_cells)
+    permutations : array of shape (n_permutations, n_subjects)
+        Signs, with the first group's people first. The first row is 0, and stands for the data.
+    """
+
+    observed: Floats
+    residuals: tuple[Floats, Floats]
+    permutations: Floats
+
+    @classmethod
+    def make(cls, regrouping: Regrouping, n_draws: int, rng: np.random.Generator) -> Self:
+        """Draw `n_draws` rows of signs for the people of `regrouping`."""
+        first, second = np.split(regrouping.values, [regrouping.n_first])
+        signs = rng.choice([-1.0, 1.0], (n_draws, len(regrouping.values)))
+        signs[0] = 0
+        observed = regrouping.t_values(regrouping.permutations[:1])[:, 0]
+        return cls(observed, (_residuals(first), _residuals(second)), signs)
+
+    def t_values(self, signs: Floats) -> Floats:
+        """Compute t under each row of `signs`, in shape (n_cells, n_rows)."""
+        means, variances = [], []
+        signs_by_group = np.split(signs, [len(self.residuals[0])], axis=1)
+        for residuals, own_signs in zip(self.residuals, signs_by_group, strict=True):
+            n = len(residuals)
+            means.append(residuals.T @ (own_signs.T / n))
+            mean_squares = np.square(residuals).mean(axis=0)[:, None]  # the same under any signs
+            variances.append((mean_squares - means[-1] ** 2) / (n - 1))
+        t = _capped_ratio(means[0] - means[1], variances[0] + variances[1])
+        t[:, ~signs.any(axis=1)] = self.observed[:, None]
+        return t
+
+
+Design = SignFlips | Regrouping | ResidualFlips
+
+
+def _residuals(values: Floats) -> Floats:
+    """Subtract the mean, and make up for the variance that this removes."""
+    return (values - values.mean(axis=0)) * math.sqrt(len(values) / (len(values) - 1))
 
 
 def draw_flips(n_subjects: int, n_flips: int, two_sided: bool, rng: np.random.Generator) -> Floats:

@@ -11,6 +11,7 @@ from ._oddball_probe import OddballProbe, OddballTuning
 from ._recorder import UnitRecorder
 from ._ripple_probe import RippleProbe, RippleTuning
 from ._sweeps import ToneSweep, sweep_tones
+from ._twins import make_twin
 
 __all__ = [
     "DetectionProbe",
@@ -31,5 +32,6 @@ __all__ = [
     "ToneSweep",
     "UnitRecorder",
     "class_stability",
+    "make_twin",
     "sweep_tones",
 ]

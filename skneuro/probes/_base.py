@@ -1,6 +1,7 @@
 """What all probes share: wrapping a model, choosing units, and giving their responses."""
 
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skneuro._validation import Sound, check_memory
+from skneuro._validation import RandomState, Sound, check_memory
 from skneuro.cluster import parallel, sharing_data
+from skneuro.probes._noise import N_REPEATS, seeded_noise
 from skneuro.probes._subject import Subject
 from skneuro.probes._subjects import OURS, make_subject, require_sound_input, unwrap
 
@@ -29,6 +31,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
 
     pooling: str | None = "mean"
     _columns: tuple[str, ...]
+    random_state: RandomState
     _plays_sounds = True
 
     def __init__(
@@ -79,11 +82,15 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             if get_config()["enable_metadata_routing"]:
                 fit_params = process_routing(self, "fit", **fit_params).model.fit
             model = clone(model).fit(X, y, **fit_params)
-        subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
+        self._seed = int(np.random.default_rng(self.random_state).integers(2**63))
+        with seeded_noise([self._seed]):
+            subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
         if X is not None and model is self.model:
             subject.prepare(X)
         if self._plays_sounds:
             self._check_params(require_sound_input(subject).sfreq)
+            with seeded_noise([self._seed], subject.own_generators()):
+                subject.examine()
         units = self._measure(subject)
         self.model_, self.subject_, self.units_ = model, subject, units
         self.layers_ = subject.describe()
@@ -125,9 +132,13 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             check_memory(
                 4 * n_values, "pooling=None", "Pool, or keep fewer units with layers or select."
             )
-        recordings = self._run_trials(
-            self.subject_, [(_record, (x, support, self.pooling)) for x in sounds], 0
-        )
+        # A model's noise depends on the sounds, so that a test set never gets a training set's.
+        stage = 0
+        if not self.subject_.only_follows_sound:
+            for sound in sounds:
+                stage = zlib.crc32(np.ascontiguousarray(sound).data, stage)
+        trials = [(_record, (sound, support, self.pooling)) for sound in sounds]
+        recordings = self._run_trials(self.subject_, trials, 0, stage)
         for row, response in enumerate(recordings):
             if row == 0:
                 responses = np.empty((len(sounds), *response.shape), dtype=np.float32)
@@ -150,16 +161,27 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return MetadataRouter(owner=self).add(model=self.model, method_mapping=mapping)
 
-    def _run_trials(self, subject: Subject, trials: list[Any], verbose: int) -> Iterable[Any]:
-        """Yield ``function(subject, *arguments)`` for each trial, in order."""
+    def _run_trials(
+        self, subject: Subject, trials: Sequence[Any], verbose: int, stage: int = 0
+    ) -> Iterable[Any]:
+        """Yield ``function(subject, *arguments)`` for each trial, in order.
+
+        Each call within one experiment needs its own `stage`, or a model's noise would repeat.
+        """
+        calls = [(*trial, [self._seed, stage, index]) for index, trial in enumerate(trials, 1)]
         with sharing_data():
             if effective_n_jobs(self.n_jobs) == 1:
-                results = subject.map(lambda trial: trial[0](subject, *trial[1]), trials)
+                results = subject.map(lambda call: _run_trial(subject, *call), calls)
             else:
                 results = parallel(self.n_jobs, return_as="generator")(
-                    delayed(function)(subject, *arguments) for function, arguments in trials
+                    delayed(_run_trial)(subject, *call) for call in calls
                 )
             yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)
+
+    def _repeat(self, subject: Subject, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run one trial many times on a noisy subject, and stack the results."""
+        trials = [(function, arguments)] * N_REPEATS
+        return np.array(list(self._run_trials(subject, trials, 0, stage=2**32)))
 
     def _matching(self, select: Any) -> NDArray[np.bool_]:
         check_is_fitted(self)
@@ -188,6 +210,15 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _run_trial(
+    subject: Subject, function: Callable[..., Any], arguments: tuple[Any, ...], key: list[int]
+) -> Any:
+    if subject.only_follows_sound:  # it may run in threads, which cannot share a generator
+        return function(subject, *arguments)
+    with seeded_noise(key, subject.own_generators()):
+        return function(subject, *arguments)
 
 
 def _record(subject: Subject, sound: Sound, support: NDArray[np.bool_], pooling: str | None) -> Any:

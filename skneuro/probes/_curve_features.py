@@ -29,9 +29,11 @@ _THRESHOLDS: dict[str, Callable[[Floats, Floats], Floats]] = {
 CUTOFF_CRITERIA = (*_THRESHOLDS, "last_significant")
 
 
-def has_range(curves: Floats) -> Mask:
-    """Apply the paper's rule for ``varies``."""
-    return (_highest(curves) - _lowest(curves))[:, 0] >= _MIN_RANGE
+def has_range(curves: Floats, noise: Floats) -> Mask:
+    """Apply the paper's rule for ``varies``, and require more than the `noise` of two points."""
+    # The noise of a difference is sqrt(2) times that of a point.
+    least = np.fmax(_MIN_RANGE, np.sqrt(2) * _highest(np.where(np.isnan(curves), np.nan, noise)))
+    return (_highest(curves) - _lowest(curves) >= least)[:, 0]
 
 
 def curve_types(curves: Floats, varies: Mask) -> NDArray[np.str_]:

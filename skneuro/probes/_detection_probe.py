@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import least_squares
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from skneuro import stimuli, viz
 from skneuro._validation import RandomState, check_below_nyquist, check_count, check_positive
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
+from skneuro.probes._noise import ALPHA
 from skneuro.probes._subject import Floats, Subject
 
 if TYPE_CHECKING:
@@ -54,15 +55,31 @@ class DetectionTuning:
     @cached_property
     def thresholds(self) -> pd.DataFrame:
         """The depth in dB at 70.7% correct, layers by rates; NaN outside the depths played."""
+        is_within = (self._crossings >= self.depths[0]) & (self._crossings <= self.depths[-1])
+        return self._crossings.where(is_within)
+
+    @cached_property
+    def _crossings(self) -> pd.DataFrame:
+        """Where each fitted curve passes 70.7%; infinite if the observer may only be guessing."""
         chance = 1 / self.settings["n_intervals"]
-        values = np.apply_along_axis(_threshold, 2, self.correct, self.depths, chance)
+        guessing_sd = np.sqrt(chance * (1 - chance) / self.settings["n_trials"])
+        beyond_luck = chance - ndtri(ALPHA / self.correct.size) * guessing_sd
+        hears = self.correct.max(axis=2) >= np.clip(beyond_luck, _CORRECT, 1)
+        depths = np.full(hears.shape, np.inf)
+        depths[hears] = [_threshold(curve, self.depths, chance) for curve in self.correct[hears]]
         return pd.DataFrame(
-            values, pd.Index(self.layers, name="layer"), pd.Index(self.rates, name="rate")
+            depths, pd.Index(self.layers, name="layer"), pd.Index(self.rates, name="rate")
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate the thresholds, one row per layer and rate."""
-        return pd.DataFrame({"threshold": self.thresholds.stack()}).reset_index()
+        """Tabulate the thresholds, one row per layer and rate.
+
+        "range" says whether a threshold lies "below", "within" or "above" the depths played.
+        """
+        depths = self._crossings.stack()
+        outside = [depths < self.depths[0], depths > self.depths[-1]]
+        ranges = np.select(outside, ["below", "above"], "within")
+        return pd.DataFrame({"threshold": self.thresholds.stack(), "range": ranges}).reset_index()
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw each layer's threshold against the rate. People reach about -25 dB below 50 Hz."""
@@ -146,10 +163,9 @@ class DetectionProbe(BaseProbe):
 
     def _measure(self, subject: Subject) -> pd.DataFrame:
         rates, depths = check_rates(self.rates), np.array(self.depths, dtype=float)
-        seed = int(np.random.default_rng(self.random_state).integers(2**63))
         cells = [(rates[0], 0.0), *((rate, 10 ** (db / 20)) for rate in rates for db in depths)]
         trials = [
-            (_listen, (*cell, self.n_trials, self.duration, [seed, i]))
+            (_listen, (*cell, self.n_trials, self.duration, [self._seed, i]))
             for i, cell in enumerate(cells)
         ]
         results = iter(self._run_trials(subject, trials, self.verbose))
@@ -217,13 +233,10 @@ def _ridge_weights(Z: Floats, y: Floats) -> Floats:
 
 def _threshold(correct: Floats, depths: Floats, chance: float) -> float:
     """Fit a logistic curve that rises from chance to 1."""
-    if correct.max() < _CORRECT:
-        return np.nan
     start = [depths[np.argmax(correct >= _CORRECT)], 2.0]
     middle, width = least_squares(
         lambda p: chance + (1 - chance) * expit((depths - p[0]) / p[1]) - correct,
         start,
         bounds=([-np.inf, 0.5], [np.inf, 50]),
     ).x
-    depth = middle + width * logit((_CORRECT - chance) / (1 - chance))
-    return depth if depths[0] <= depth <= depths[-1] else np.nan
+    return middle + width * logit((_CORRECT - chance) / (1 - chance))

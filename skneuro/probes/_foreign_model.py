@@ -44,7 +44,9 @@ class ForeignModel:
         In Hz. Only needed if a frame is not a whole number of samples.
     to_rate : callable or None, default=None
         Turns a tensor of activations into non-negative rates, as ``torch.abs`` does. None means
-        half-wave rectification, after adding alpha to the output of an ``nn.ELU``.
+        that a layer that is never negative stays as it is, and an ``nn.ELU`` gets its alpha added.
+        In any other layer, a unit is half-wave rectified above its resting level: the lower of its
+        mean responses to steady noise at `rms` and 20 dB below.
     """
 
     model: Any
@@ -82,7 +84,7 @@ class ModuleRunner:
 
     def __init__(self, module: nn.Module, layers: Any, device: Any) -> None:
         self.names = _find_layers(module, layers)
-        self.module, self.device = _twin(module), device
+        self.module, self.device = private_copy(module), device
         self.lock, self.mode = threading.Lock(), contextlib.nullcontext
 
     def for_shapes(self) -> "ModuleRunner":
@@ -91,13 +93,18 @@ class ModuleRunner:
         It has a twin of its own, since a module may keep what it computes.
         """
         runner = copy.copy(self)
-        runner.module, runner.mode = _twin(self.module), _WithoutProducts
+        runner.module, runner.mode = private_copy(self.module), _WithoutProducts
         return runner
 
     def offset(self, name: str) -> float:
         """Give what to add to a layer's activations so that their floor is 0."""
         part = self.module.get_submodule(name)
         return part.alpha if isinstance(part, nn.ELU) else 0.0
+
+    def own_generators(self) -> list[Any]:
+        """List the random generators that the twin's parts hold."""
+        held = (value for part in self.module.modules() for value in vars(part).values())
+        return [value for value in held if isinstance(value, torch.Generator | np.random.Generator)]
 
     def run(self, batch: Any, on_output: OnOutput, whole: bool) -> None:
         """Hand over each output at once, before an in-place operation can overwrite it."""
@@ -125,8 +132,7 @@ class ModuleRunner:
                     self.module.get_submodule(name).register_forward_hook(partial(hook, name))
                 )
             dtype = torch.float32 if weight is None else weight.dtype
-            # A model with its own noise must not advance the user's generator.
-            with torch.random.fork_rng(devices=[]), self.mode():
+            with self.mode():
                 self.module(torch.as_tensor(batch).to(device, dtype, copy=True))
         for name, n_calls in calls.items():
             if n_calls != 1:
@@ -158,6 +164,10 @@ class FunctionRunner:
         """As in `ModuleRunner`."""
         return 0.0
 
+    def own_generators(self) -> list[Any]:
+        """List none: what a function holds is the user's, and must not be changed."""
+        return []
+
     def run(self, batch: Any, on_output: OnOutput, whole: bool) -> None:
         """As in `ModuleRunner`."""
         result = self.function(copy.copy(batch))
@@ -176,8 +186,12 @@ class LayerError(ValueError):
     """The model ran, but a layer cannot be recorded."""
 
 
-def _twin(module: nn.Module) -> nn.Module:
-    shared: dict[int, Any] = {id(p): nn.Parameter(p.detach(), False) for p in module.parameters()}
+def private_copy(module: nn.Module, share_weights: bool = True) -> nn.Module:
+    """Copy a module into eval mode. Shared weights cost no memory, but must not be changed."""
+    shared: dict[int, Any] = {
+        id(p): nn.Parameter(p.detach() if share_weights else p.detach().clone(), False)
+        for p in module.parameters()
+    }
     for part in module.modules():  # weight_norm leaves tensors that deepcopy refuses
         shared |= {
             id(t): t.detach()

@@ -17,6 +17,7 @@ from skneuro.probes._foreign_model import ForeignModel, FunctionRunner, LayerErr
 from skneuro.probes._subject import UNKNOWN_MEMORY, Clock, Listener, Subject
 
 _SURVEY_SECONDS = (0.5, 4.0)  # the second, for a model that needs more than the first
+_BLOCK_FRAMES = 2**16  # handed over at a time, which bounds the size of a reduction's weights
 
 
 class ForeignSubject(Subject):
@@ -68,20 +69,31 @@ class ForeignSubject(Subject):
                 values = values[: math.ceil(len(sound) / self.clocks[layer].hop)]
             if not values.sum().isfinite():
                 raise ValueError(f"Layer {name!r} gives NaN or infinite activations. Check rms.")
-            listen(Block(layer, 0, self._rates(name, values) if as_rates else values))
+            values = self._rates(layer, values) if as_rates else values
+            for start in range(0, len(values), _BLOCK_FRAMES):
+                listen(Block(layer, start, values[start : start + _BLOCK_FRAMES]))
 
-        self.runner.run(self._batch(sound), pass_on, whole=False)
+        self.runner.run(self.batch(sound), pass_on, whole=False)
 
-    def _rates(self, name: str, values: Tensor) -> Tensor:
+    def own_generators(self) -> list[Any]:
+        """List the random generators that the model holds."""
+        return self.runner.own_generators()
+
+    def _rates(self, layer: int, values: Tensor) -> Tensor:
+        name = self.names[layer]
         if self.spec.to_rate is None:
-            offset = self.runner.offset(name)
-            return (values + offset if offset else values).relu()
+            if offset := self.runner.offset(name):
+                return (values + offset).relu_()
+            if layer in self.zeros:
+                return (values - values.new_tensor(self.zeros[layer])).relu_()
+            return values.relu()
         rates = self.spec.to_rate(values.clone())
         if not (rates >= 0).all():
             raise ValueError(f"to_rate gives negative or NaN rates in layer {name!r}.")
         return rates
 
-    def _batch(self, sound: Sound) -> Any:
+    def batch(self, sound: Sound) -> Any:
+        """Turn a sound into the model's input."""
         if self.n_fixed:
             if len(sound) > self.n_fixed:
                 raise ValueError(
@@ -102,7 +114,7 @@ class ForeignSubject(Subject):
 
             runner = self.surveyor if self.shapes else self.runner  # the first pass is a real one
             try:
-                runner.run(self._batch(noise), keep, whole=not self.shapes)
+                runner.run(self.batch(noise), keep, whole=not self.shapes)
             except Exception:
                 if runner is self.runner:
                     raise

@@ -1,22 +1,25 @@
 """Measure each unit's tuning to acoustic frequency."""
 
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from skneuro._validation import check_below_nyquist, check_choice, check_positive
+from skneuro._validation import RandomState, check_below_nyquist, check_choice, check_positive
 from skneuro.probes._base import BaseProbe
-from skneuro.probes._frequency_tuning import COLUMNS, FrequencyTuning
+from skneuro.probes._frequency_tuning import COLUMNS, CRITERION, FrequencyTuning
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
-from skneuro.probes._subject import Subject
+from skneuro.probes._noise import noise_limit
+from skneuro.probes._subject import Floats, Subject
 from skneuro.stimuli import tone
 
 # name: (frequencies, amplitudes)
 _GRIDS = {"quick": (32, 10), "paper": (256, 256)}
+_QUIETEST_LEVEL = 2.0**-24  # 144 dB below the model's usual level
 
 
 class FrequencyProbe(BaseProbe):
@@ -26,15 +29,16 @@ class FrequencyProbe(BaseProbe):
     ----------
     model : as in `ModulationProbe`
     protocol : {"quick", "paper"}, default="quick"
-        32 frequencies by 10 amplitudes, or 256 by 256.
+        32 frequencies by at least 10 amplitudes, or 256 by 256.
     frequencies : array or None, default=None
         In Hz, rising. None means the protocol's, log-spaced from 100 to 5000 Hz.
     levels : array or None, default=None
         Peak amplitudes as multiples of `rms`, rising. None means the protocol's, log-spaced from
-        1/512 to 1.
+        1/512 to 1. "quick" then halves the level until no unit responds, so as to find every
+        threshold.
     duration : float, default=0.02
         The least time analysed, in seconds and whole cycles, once the response is steady.
-    layers, select, sfreq, rms, n_jobs, device, verbose
+    layers, select, sfreq, rms, random_state, n_jobs, device, verbose
         As in `ModulationProbe`.
 
     Attributes
@@ -59,6 +63,7 @@ class FrequencyProbe(BaseProbe):
         select: Any = None,
         sfreq: float | None = None,
         rms: float | None = None,
+        random_state: RandomState = 0,
         n_jobs: int | None = None,
         device: Any = "auto",
         verbose: int = 0,
@@ -68,6 +73,7 @@ class FrequencyProbe(BaseProbe):
         self.frequencies = frequencies
         self.levels = levels
         self.duration = duration
+        self.random_state = random_state
         self.verbose = verbose
 
     def below_nyquist(self, sfreq: float) -> Self:
@@ -95,35 +101,66 @@ class FrequencyProbe(BaseProbe):
     def _measure(self, subject: Subject) -> pd.DataFrame:
         frequencies, levels = self._grid()
         amplitudes = levels * subject.stimulus_rms()
-        tones = [(frequencies[0], 0.0), *((f, a) for a in amplitudes for f in frequencies)]
-        trials = [
-            (_mean_activity, (frequency, amplitude, self.duration))
-            for frequency, amplitude in tones
-        ]
-        activity = np.empty((len(subject.layers), len(tones)))
-        for index, result in enumerate(self._run_trials(subject, trials, self.verbose)):
-            activity[:, index] = result
-        self.tuning_ = FrequencyTuning(
+        # Tones last whole cycles. Over each length, a model's own rhythm has another mean.
+        silent_tones = frequencies[:1] if subject.only_follows_sound else frequencies
+        silences = self._play(subject, silent_tones, np.zeros(1), stage=0)
+        silence = silences[:, 0, 0]
+
+        def play(amplitudes: Floats, stage: int) -> Floats:
+            activity = self._play(subject, frequencies, amplitudes, stage)
+            return np.maximum(activity - (silences - silence[:, None, None]), 0)
+
+        responses, noise = play(amplitudes, stage=1), None
+        if subject.is_noisy:
+            repeats = self._repeat(subject, _mean_activity, frequencies[-1], 0.0, self.duration)
+            # A response is the difference of two trials.
+            noise = math.sqrt(2) * noise_limit(repeats - repeats.mean(axis=0), responses.size)
+        tuning = FrequencyTuning(
             frequencies,
             amplitudes,
-            activity[:, 1:].reshape(-1, len(amplitudes), len(frequencies)),
-            activity[:, 0],
+            responses,
+            silence,
             subject.layers,
-            subject.activity_scale(activity),
+            subject.activity_scale(np.column_stack([silence, responses.reshape(len(silence), -1)])),
             {
                 "protocol": self.protocol,
                 "duration": self.duration,
                 "sfreq": subject.sfreq,
                 "rms": subject.rms,
             },
+            noise,
         )
-        return self.tuning_.to_frame()
+        goes_lower = self.levels is None and self.protocol == "quick"
+        while (
+            goes_lower
+            and tuning.amplitudes[0] > 1.5 * _QUIETEST_LEVEL * subject.rms
+            and (tuning.thresholds(CRITERION) == tuning.amplitudes[0]).any()
+        ):
+            lower = tuning.amplitudes[:1] / 2
+            tuning = replace(
+                tuning,
+                amplitudes=np.concatenate([lower, tuning.amplitudes]),
+                responses=np.hstack([play(lower, len(tuning.amplitudes)), tuning.responses]),
+            )
+        self.tuning_ = tuning
+        return tuning.to_frame()
+
+    def _play(
+        self, subject: Subject, frequencies: Floats, amplitudes: Floats, stage: int
+    ) -> Floats:
+        """Give the mean activity under each tone, shape (n_units, n_amplitudes, n_frequencies)."""
+        trials = [(_mean_activity, (f, a, self.duration)) for a in amplitudes for f in frequencies]
+        activity = np.empty((len(subject.layers), len(trials)))
+        verbose = self.verbose if len(amplitudes) > 1 else 0
+        for index, result in enumerate(self._run_trials(subject, trials, verbose, stage)):
+            activity[:, index] = result
+        return activity.reshape(-1, len(amplitudes), len(frequencies))
 
 
-def _mean_activity(
-    subject: Subject, frequency: float, amplitude: float, duration: float
-) -> NDArray[np.float64]:
-    duration = max(duration, 2 * subject.hops.max() / subject.sfreq)  # at least two frames
+def _mean_activity(subject: Subject, frequency: float, amplitude: float, duration: float) -> Floats:
+    # A noisy model is averaged for longer, so that its means are roughly Gaussian.
+    n_frames, least = (25, 0.25) if subject.is_noisy else (2, 0)
+    duration = max(duration, least, n_frames * subject.hops.max() / subject.sfreq)
     n_steady = round(math.ceil(frequency * duration) / frequency * subject.sfreq)
     seconds = (subject.warmup + n_steady) / subject.sfreq
     sound = tone(frequency, seconds, sfreq=subject.sfreq, amplitude=amplitude).astype(np.float32)

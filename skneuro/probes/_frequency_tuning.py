@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-COLUMNS = ("layer", "unit", "best_frequency", "threshold", "n_troughs", "monotonic")
-CRITERIA = (0.001, 0.01, 0.1)
+COLUMNS = ("layer", "unit", "best_frequency", "threshold", "n_troughs", "monotonic", "range")
+CRITERION = 0.01  # for the table
+CRITERIA = (0.001, CRITERION, 0.1)
 Floats = NDArray[np.float64]
 
 
@@ -41,6 +42,8 @@ class FrequencyTuning(UnitIndex):
     activity_scale : array of shape (n_units,)
         The activity that counts as 1; see `ModulationTuning`.
     settings : mapping
+    noise : array of shape (n_units,) or None
+        The rise above silence that a model's own noise could produce. A response must exceed it.
     """
 
     frequencies: Floats
@@ -50,21 +53,24 @@ class FrequencyTuning(UnitIndex):
     layers: NDArray[Any]
     activity_scale: Floats
     settings: Mapping[str, Any]
+    noise: Floats | None = None
 
     @property
     def response_areas(self) -> Floats:
         """The responses less that to silence, over `activity_scale`."""
         return (self.responses - self.silence[:, None, None]) / self.activity_scale[:, None, None]
 
-    def thresholds(self, criterion: float = 0.01) -> Floats:
+    def thresholds(self, criterion: float = CRITERION) -> Floats:
         """Find the smallest amplitude that raises a unit by more than `criterion` above silence.
 
         Returns
         -------
         amplitudes : array of shape (n_units, n_frequencies)
-            NaN where no amplitude does.
+            NaN where no amplitude does. A value of ``amplitudes[0]`` is only an upper bound.
         """
         above = self.response_areas > check_positive("criterion", criterion)
+        if self.noise is not None:
+            above &= self.response_areas > (self.noise / self.activity_scale)[:, None, None]
         return np.where(above.any(axis=1), self.amplitudes[above.argmax(axis=1)], np.nan)
 
     def to_frame(self) -> pd.DataFrame:
@@ -73,6 +79,8 @@ class FrequencyTuning(UnitIndex):
         "threshold" is a curve's lowest amplitude, and "best_frequency" where it lies; of tied
         frequencies, that with the largest response. "n_troughs" counts the curve's local minima.
         A unit is "monotonic" if, at its best frequency, the loudest tone drives it most.
+        "range" says where the true threshold lies: "within" the amplitudes played; "below" them, so
+        that "threshold" is an upper bound; or "above" them, so that it is NaN.
         """
         curves, areas = np.nan_to_num(self.thresholds(), nan=np.inf), self.response_areas
         lowest, rows = curves.min(axis=1), np.arange(len(curves))
@@ -87,6 +95,7 @@ class FrequencyTuning(UnitIndex):
             np.where(driven, lowest, np.nan),
             [np.sum(np.diff(row[row != 0]) > 0) for row in slopes],
             driven & (areas[rows, :, best].argmax(axis=1) == len(self.amplitudes) - 1),
+            np.select([~driven, level == 0], ["above", "below"], "within"),
         )
         return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,15 +16,17 @@ from skneuro._validation import RandomState, Sound, check_count, check_sounds
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
-from skneuro.probes._subject import Floats, Subject
+from skneuro.probes._subject import ROUNDING, Floats, Subject
 from skneuro.probes._unit_index import UnitIndex
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_COLUMNS = ("layer", "unit", "window", "range")
 _CRITERION = 0.75
 _LAGS_PER_SEGMENT = 8
+_SHORT_SEGMENT = 0.128  # s; shorter ones are cheap, so up to four times as many are played
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +38,8 @@ class IntegrationTuning(UnitIndex):
     durations : array of shape (n_durations,)
         Of the segments, in seconds.
     correlations : array of shape (n_units, n_durations)
-        The peak over lags. NaN for a constant unit, and for segments that are not whole frames.
+        The peak over lags. NaN for a unit that ignores the sound, and for segments that are not
+        whole frames. A model's own noise is corrected for.
     layers : array of shape (n_units,)
     settings : mapping
     """
@@ -47,13 +51,30 @@ class IntegrationTuning(UnitIndex):
 
     @property
     def windows(self) -> Floats:
-        """The shortest segment, in seconds, whose correlation reaches 0.75; NaN if none does."""
-        reached = self.correlations >= _CRITERION
-        return np.where(reached.any(axis=1), self.durations[reached.argmax(axis=1)], np.nan)
+        """The shortest segment, in seconds, from which on the correlation is at least 0.75.
+
+        NaN if the longest falls short; see `ranges`.
+        """
+        falls_short = self.correlations < _CRITERION
+        falls_short_later = np.logical_or.accumulate(falls_short[:, ::-1], axis=1)[:, ::-1]
+        holds = (self.correlations >= _CRITERION) & ~falls_short_later
+        return np.where(holds.any(axis=1), self.durations[holds.argmax(axis=1)], np.nan)
+
+    @property
+    def ranges(self) -> NDArray[np.str_]:
+        """Where each true window lies: "below", "within" or "above" the durations played.
+
+        Below them, `windows` is an upper bound. A unit that ignores the sound has "none".
+        """
+        ignores = np.isnan(self.correlations).all(axis=1)
+        never_short = ~(self.correlations < _CRITERION).any(axis=1)
+        cases = [ignores, never_short, np.isnan(self.windows)]
+        return np.select(cases, ["none", "below", "above"], "within")
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate each unit's window."""
-        return pd.DataFrame({"layer": self.layers, "unit": self.units, "window": self.windows})
+        """Tabulate each unit's "window", and its "range" as in `ranges`."""
+        values = self.layers, self.units, self.windows, self.ranges
+        return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw each layer's median correlation against the segments' duration."""
@@ -64,7 +85,8 @@ class IntegrationTuning(UnitIndex):
     def __repr__(self) -> str:
         windows = pd.Series(1000 * self.windows)
         span = f"{windows.min():.0f} to {windows.max():.0f} ms"
-        return f"<IntegrationTuning | {len(windows)} units; windows from {span}>"
+        n_longer = np.sum(self.ranges == "above")
+        return f"<IntegrationTuning | {len(windows)} units; windows from {span}, {n_longer} longer>"
 
 
 class IntegrationProbe(BaseProbe):
@@ -83,6 +105,7 @@ class IntegrationProbe(BaseProbe):
         Natural sounds to cut the segments from, at the model's rate. None means a tone in noise,
         with a random frequency and level for each segment.
     n_segments : int, default=50
+        Per order. Segments under 128 ms get up to four times as many.
     layers, select, sfreq, rms, random_state, n_jobs, device, verbose
         As in `ModulationProbe`.
 
@@ -91,7 +114,7 @@ class IntegrationProbe(BaseProbe):
     tuning_ : IntegrationTuning
     """
 
-    _columns = ("layer", "unit", "window")
+    _columns = _COLUMNS
 
     def __init__(
         self,
@@ -133,10 +156,12 @@ class IntegrationProbe(BaseProbe):
         sources = None if self.sounds is None else check_sounds(self.sounds)
         if sources is not None and max(map(len, sources)) < max(lengths):
             raise ValueError(f"sounds are all shorter than a segment of {max(lengths)} samples.")
-        seed = int(np.random.default_rng(self.random_state).integers(2**63))
-        trials = [
-            (_peak_correlations, (n, self.n_segments, sources, seed)) for n in sorted(lengths)
-        ]
+        # Enough sound comes first to fill a window somewhat longer than any that can be read.
+        lead = max(subject.warmup, 1.5 * max(lengths))
+        trials = []
+        for length in sorted(lengths):
+            n = round(self.n_segments * np.clip(_SHORT_SEGMENT * subject.sfreq / length, 1, 4))
+            trials.append((_peak_correlations, (length, n, lead, sources, self._seed)))
         self.tuning_ = IntegrationTuning(
             np.array(sorted(lengths)) / subject.sfreq,
             np.column_stack(list(self._run_trials(subject, trials, self.verbose))),
@@ -151,36 +176,57 @@ class IntegrationProbe(BaseProbe):
 
 
 def _peak_correlations(
-    subject: Subject, length: int, n: int, sources: list[Sound] | None, seed: int
+    subject: Subject, length: int, n: int, lead: float, sources: list[Sound] | None, seed: int
 ) -> Floats:
+    """Play `n` segments of `length` samples in two orders, after `lead` samples of other ones."""
     rng = np.random.default_rng([seed, length])
-    segments = np.array([_segment(subject.sfreq, length, sources, rng) for _ in range(n)])
-    segments = (
-        stimuli.set_rms(segments.ravel(), subject.stimulus_rms()).reshape(n, -1).astype(np.float32)
-    )
     # Lags reach a warm-up to either side: a model may lag behind its input, or look ahead.
-    reach = -(-subject.warmup // length)
-    steps = np.arange((n + 2 * reach) * _LAGS_PER_SEGMENT + 1)
+    reach, n_before = math.ceil(subject.warmup / length), math.ceil(lead / length)
+    n_played = n_before + n + reach
+    # Each order has its own segments around the shared ones, so that nothing ever repeats.
+    segments = np.array(
+        [_segment(subject.sfreq, length, sources, rng) for _ in range(2 * n_played - n)]
+    )
+    segments = stimuli.set_rms(segments.ravel(), subject.stimulus_rms()).reshape(-1, length)
+    orders = np.arange(n), _with_new_neighbours(n, rng)
+    sounds = [
+        np.concatenate([around[:n_before], segments[order], around[n_before:]], axis=None)
+        for order, around in zip(orders, np.split(segments[n:], 2), strict=True)
+    ]
+    steps = np.arange((n_before - reach) * _LAGS_PER_SEGMENT, n_played * _LAGS_PER_SEGMENT + 1)
     samples = np.maximum(steps * length // _LAGS_PER_SEGMENT - 1, 0)
-    first = rng.permutation(n)
-    # A stride that shares no factor with n gives every segment other neighbours.
-    stride = next(k for k in range(n // 3, n) if np.gcd(k, n) == 1)
-    responses = []
-    for order in (first, first[np.arange(n) * stride % n]):
-        context = np.take(order, np.arange(-reach, n + reach), mode="wrap")
-        responses.append((subject.values_at(segments[context].ravel(), samples), np.argsort(order)))
+
+    def respond(sound: NDArray[Any]) -> Floats:
+        return subject.values_at(sound.astype(np.float32), samples).astype(float)
+
+    first, second = map(respond, sounds)
+    # Two responses differ by twice the variance of whatever they do not share.
+    noise = np.var(first - respond(sounds[0]), axis=1) / 2 if subject.is_noisy else 0.0
+    driven = np.var(first - second, axis=1) / 2 - noise
+    hears = driven > np.maximum(noise, (ROUNDING * np.abs(first).max(axis=1)) ** 2)
+    ceiling = 1 - noise / np.where(hears, np.maximum(first.var(axis=1), 2 * noise), np.nan)
     peak = np.full(len(subject.layers), np.nan)
+    starts = [np.argsort(order) * _LAGS_PER_SEGMENT for order in orders]
     for lag in range((2 * reach + 1) * _LAGS_PER_SEGMENT + 1):
-        a, b = (
-            values[:, lag + places * _LAGS_PER_SEGMENT].astype(float)
-            for values, places in responses
-        )
-        varies = np.minimum(np.ptp(a, axis=1), np.ptp(b, axis=1)) > 1e-5 * np.abs(a).max(axis=1)
-        a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
-        norms = np.where(varies, np.sqrt(np.vecdot(a, a) * np.vecdot(b, b)), np.nan)
-        peak = np.fmax(peak, np.vecdot(a, b) / norms)
+        peak = np.fmax(peak, _correlate(first[:, lag + starts[0]], second[:, lag + starts[1]]))
     frames = length / subject.hops
-    return np.where(np.abs(frames - frames.round()) * subject.hops <= 0.5, peak, np.nan)
+    is_whole = np.abs(frames - frames.round()) * subject.hops <= 0.5
+    return np.where(is_whole, np.minimum(peak / ceiling, 1), np.nan)
+
+
+def _with_new_neighbours(n: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Shuffle 0 to n - 1 until none follows the number that it did before."""
+    while True:
+        order = rng.permutation(n)
+        if (np.diff(order) != 1).all():
+            return order
+
+
+def _correlate(a: Floats, b: Floats) -> Floats:
+    """Correlate each row of `a` with that of `b`; NaN where either is constant."""
+    varies = np.minimum(np.ptp(a, axis=1), np.ptp(b, axis=1)) > ROUNDING * np.abs(a).max(axis=1)
+    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
+    return np.vecdot(a, b) / np.where(varies, np.sqrt(np.vecdot(a, a) * np.vecdot(b, b)), np.nan)
 
 
 def _segment(

@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._validation import check_choice
+from skneuro._validation import RandomState, Sound, check_choice
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._latency_classes import CLASSES
 from skneuro.probes._latency_tuning import COLUMNS, LatencyTuning, check_conditions
-from skneuro.probes._subject import Subject
+from skneuro.probes._noise import noise_limit
+from skneuro.probes._subject import ROUNDING, Subject
 from skneuro.probes._subjects import RecurrentSubject
 from skneuro.stimuli import Stimulus
 
@@ -22,8 +23,8 @@ class LatencyProbe(BaseProbe):
 
     A unit is "alpha" if it peaks before the first tone, "onset" during a tone, "offset" within
     50 ms after one, "safety" from 50 to 150 ms after one, "danger" from 150 to 450 ms after the
-    first, "zero" if it never changes, and otherwise "other". `transform` gives the selected units'
-    mean activations, as `UnitRecorder` does.
+    first, "zero" if no sound changes it, and otherwise "other". `transform` gives the selected
+    units' mean activations, as `UnitRecorder` does.
 
     Parameters
     ----------
@@ -32,7 +33,7 @@ class LatencyProbe(BaseProbe):
         With one rate and one epoch.
     m, r, relative : int, float and bool, default=2, 0.15 and True
         As in `metrics.sample_entropy`.
-    layers, select, sfreq, n_jobs, device
+    layers, select, sfreq, random_state, n_jobs, device
         As in `ModulationProbe`; for example ``select={"class": "danger"}``.
 
     Attributes
@@ -56,6 +57,7 @@ class LatencyProbe(BaseProbe):
         layers: Any = None,
         select: Any = None,
         sfreq: float | None = None,
+        random_state: RandomState = 0,
         n_jobs: int | None = None,
         device: Any = "auto",
     ) -> None:
@@ -64,6 +66,7 @@ class LatencyProbe(BaseProbe):
         self.m = m
         self.r = r
         self.relative = relative
+        self.random_state = random_state
 
     def silence(self, select: Any) -> NDArray[np.float64]:
         """Predict each condition's response with some units cut off from the network.
@@ -123,15 +126,42 @@ class LatencyProbe(BaseProbe):
                 f"The conditions are at {first.sfreq:g} Hz, but the model takes sound at "
                 f"{subject.sfreq:g} Hz."
             )
-        everything = np.ones(len(subject.layers), dtype=bool)
         sounds = subject.prepare([stimulus.waveform for stimulus in self.conditions.values()])
-        recordings = [subject.traces(sound, everything, subject.has_elu_rates) for sound in sounds]
+        recordings = list(self._run_trials(subject, [(_traces, (sound,)) for sound in sounds], 0))
+        activations = np.array([values for _, values in recordings])
         self.inputs_ = subject.encode(sounds) if isinstance(subject, RecurrentSubject) else None
         self.tuning_ = LatencyTuning(
-            np.array([values for _, values in recordings]),
+            activations,
             np.round(first.tmin + recordings[0][0] / subject.sfreq, 12),
             subject.layers,
             dict(self.conditions),
             {"m": self.m, "r": self.r, "relative": self.relative},
+            self._differ_from_silence(subject, activations, 0 * sounds[0]),
         )
         return self.tuning_.to_frame()
+
+    def _differ_from_silence(
+        self, subject: Subject, activations: NDArray[Any], silence: Sound
+    ) -> NDArray[np.bool_] | None:
+        """Mark the responses that a model's own rhythm and noise do not explain."""
+        if subject.only_follows_sound:
+            return None
+        if subject.is_noisy:
+            repeats = self._repeat(subject, _activations, silence)
+            resting, n = repeats.mean(axis=0), len(repeats)
+            # A repeat is part of that mean, and so lies nearer to it than a new trial does.
+            strays = np.abs(repeats - resting).max(axis=2) * np.sqrt((n + 1) / (n - 1))
+            limit = noise_limit(strays, activations[..., 0].size)
+        else:
+            (resting,) = self._run_trials(subject, [(_activations, (silence,))], 0, stage=1)
+            limit = ROUNDING * np.abs(resting).max(axis=1)
+        return np.abs(activations - resting).max(axis=2) > limit
+
+
+def _traces(subject: Subject, sound: Sound) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """Give the samples of the frames, and every unit's response at them."""
+    return subject.traces(sound, np.ones(len(subject.layers), dtype=bool), subject.has_elu_rates)
+
+
+def _activations(subject: Subject, sound: Sound) -> NDArray[Any]:
+    return _traces(subject, sound)[1]

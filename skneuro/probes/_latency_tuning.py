@@ -40,6 +40,8 @@ class LatencyTuning(UnitIndex):
         Their tone intervals set the limits of the classes.
     settings : mapping, optional
         "m", "r" and "relative" go to `metrics.sample_entropy`.
+    responds : boolean array of shape (n_conditions, n_units), optional
+        Which responses differ from the unit's activity in silence. The others have no latency.
     """
 
     activations: NDArray[np.float64]
@@ -47,6 +49,7 @@ class LatencyTuning(UnitIndex):
     layers: NDArray[Any]
     conditions: Mapping[str, Stimulus]
     settings: Mapping[str, Any] = field(default_factory=dict)
+    responds: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
         check_conditions(self.conditions)
@@ -65,9 +68,11 @@ class LatencyTuning(UnitIndex):
 
     @cached_property
     def latencies(self) -> NDArray[np.float64]:
-        """Peak times in seconds, shape (n_conditions, n_units); NaN for an unchanging response."""
+        """Peak times in seconds, shape (n_conditions, n_units); NaN where sound changes nothing."""
         sizes = np.abs(self.activations)
         changes = np.ptp(self.activations, axis=2) > _ROUNDING * sizes.max(axis=2)
+        if self.responds is not None:
+            changes &= self.responds
         return np.where(changes, self.times[sizes.argmax(axis=2)], np.nan)
 
     @cached_property

@@ -25,7 +25,8 @@ from skneuro.probes._base import BaseProbe
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation_tuning import COLUMNS, ModulationTuning, check_rates
-from skneuro.probes._subject import Subject
+from skneuro.probes._noise import noise_limit
+from skneuro.probes._subject import Floats, Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,8 +36,8 @@ if TYPE_CHECKING:
 class ModulationProbe(BaseProbe):
     """Play amplitude-modulated noise to a model, and measure each unit as one would a neuron.
 
-    A dilated network's activity is its ELU output plus 1; see `ForeignModel` for others. Rates from
-    a layer's Nyquist frequency on are masked. `transform` gives the selected units' mean
+    A dilated network's activity is its ELU output plus 1; see `ForeignModel` for others. Synchrony
+    is masked from a layer's Nyquist frequency on. `transform` gives the selected units' mean
     activations, as `UnitRecorder` does.
 
     Parameters
@@ -47,6 +48,7 @@ class ModulationProbe(BaseProbe):
     protocol : {"quick", "paper"}, default="quick"
         "quick" analyses at least 1 s, in whole cycles, at 32 rates that share one carrier. "paper"
         plays 8 s at 256 rates with 16 fresh carriers each: several hundred times the work.
+        Only "quick" discounts a model's own rhythm and noise, since "paper" is kept as published.
     rates : array or None, default=None
         Modulation rates in Hz, rising. None means the protocol's, log-spaced from 1 to 2000 Hz.
     duration : float or None, default=None
@@ -69,7 +71,8 @@ class ModulationProbe(BaseProbe):
     rms : float or None, default=None
         Level of the stimuli. None means that of the training sounds; a torch module needs it.
     random_state : int, Generator or None, default=0
-        Draws the carriers. With the default, every model hears the same noise.
+        Draws the carriers, and seeds a model's own noise, which is fresh on each trial. With the
+        default, every model hears the same carriers.
     n_jobs : int or None, default=None
         Processes to share the stimuli among. One process already uses every core.
     device : str, default="auto"
@@ -172,14 +175,18 @@ class ModulationProbe(BaseProbe):
     def _measure(self, subject: Subject) -> pd.DataFrame:
         subject.stimulus_rms()
         protocol, warmup = self.resolve_protocol(), self._warmup(subject)
-        seed = int(np.random.default_rng(self.random_state).integers(2**63))
-        trials = protocol.trials(subject, warmup, seed)
+        trials = protocol.trials(subject, warmup, self._seed)
         progress = self._run_trials(subject, [(trial.run, ()) for trial in trials], self.verbose)
         layers = subject.layers
         means = np.zeros((2, len(layers), len(protocol.rates) + 1))
         for index, result in enumerate(progress):
             means[..., index // protocol.n_carriers] += result
         synchrony, activity = means / protocol.n_carriers
+        noise = None
+        if protocol.whole_cycles and not subject.only_follows_sound:
+            activity = self._without_own_drift(subject, trials, activity)
+            if subject.is_noisy:
+                noise = self._noise_margins(subject, trials[-1], protocol.rates, activity[:, :-1])
         self.tuning_ = ModulationTuning(
             protocol.rates,
             synchrony[:, :-1],
@@ -188,6 +195,8 @@ class ModulationProbe(BaseProbe):
             layers,
             activity_scale=subject.activity_scale(activity),
             nyquist=subject.sfreq / subject.hops / 2,
+            aliased=subject.aliased(protocol.rates),
+            noise=noise,
             settings={
                 "protocol": self.protocol,
                 "duration": protocol.duration,
@@ -199,3 +208,34 @@ class ModulationProbe(BaseProbe):
             },
         )
         return self.tuning_.to_frame()
+
+    def _without_own_drift(self, subject: Subject, trials: list[Trial], activity: Floats) -> Floats:
+        """Remove the change in mean activity that comes from a trial's length alone.
+
+        Slow rates need longer trials than the baseline, and a position code has another mean there.
+        """
+        n_carriers = len(trials) // activity.shape[1]
+        columns = np.flatnonzero([t.n_times != trials[-1].n_times for t in trials[::n_carriers]])
+        controls = [
+            (replace(trials[column * n_carriers + carrier], rate=None).run, ())
+            for column in columns
+            for carrier in range(n_carriers)
+        ]
+        corrected = activity.copy()
+        corrected[:, columns] += activity[:, -1:]
+        for index, (_, unmodulated) in enumerate(self._run_trials(subject, controls, 0, stage=1)):
+            corrected[:, columns[index // n_carriers]] -= unmodulated / n_carriers
+        return np.maximum(corrected, 0)
+
+    def _noise_margins(
+        self, subject: Subject, baseline: Trial, rates: Floats, activity: Floats
+    ) -> Floats:
+        """Bound the synchrony and the change in activity that the model's noise can produce."""
+        spectra = self._repeat(subject, baseline.spectrum, rates)
+        deviations = spectra - spectra.mean(axis=0)
+        n_tests = 2 * activity.size
+        # A rate's two phases halve the variance, and subtracting a baseline adds one trial's.
+        locked = noise_limit(np.abs(deviations[:, 1:]), n_tests).T * math.sqrt(0.5)
+        raised = noise_limit(deviations[:, :1].real, n_tests).T * math.sqrt(1.5)
+        synchrony = locked / np.where(activity > 0, activity, np.inf)
+        return np.array(np.broadcast_arrays(synchrony, raised))

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from skneuro.stimuli import am_envelope
 
 _PIECE = 2**16  # samples made at a time, so that memory does not grow with the stimulus
 _KEPT = 2**19  # samples; a longer stimulus is made twice, first to find its level
+_MANY_CYCLES = 16  # under opposite phases, a part of one more changes synchrony by under 0.5%
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ class Protocol:
         trials = []
         for index, rate in enumerate([*self.rates, None]):
             if self.whole_cycles:
-                seconds = math.ceil(rate * self.duration - 1e-9) / rate if rate else self.duration
-                n_times = warmup + round(seconds * subject.sfreq)
+                n_times = warmup + round(self._seconds(rate, subject) * subject.sfreq)
             else:
                 n_times = round(self.duration * subject.sfreq)
             if n_times <= warmup:
@@ -56,6 +55,16 @@ class Protocol:
             ]
         return trials
 
+    def _seconds(self, rate: float | None, subject: Subject) -> float:
+        """Give the time to analyse at one rate."""
+        # Each further length costs such a subject a control trial, so fast rates share one.
+        shares_length = (
+            not subject.only_follows_sound and (rate or 0) * self.duration >= _MANY_CYCLES
+        )
+        if rate is None or shares_length:
+            return self.duration
+        return math.ceil(rate * self.duration - 1e-9) / rate
+
 
 PROTOCOLS = {
     "quick": Protocol(np.geomspace(1, 2000, 32), duration=1.0, n_carriers=1, whole_cycles=True),
@@ -65,13 +74,17 @@ PROTOCOLS = {
 
 @dataclass(frozen=True)
 class Trial:
-    """One presentation of noise, modulated at `rate` unless that is None. Lengths in samples."""
+    """One presentation of noise, modulated at `rate` unless that is None.
+
+    Lengths are in samples. The envelope starts `lead` seconds after a trough.
+    """
 
     rate: float | None
     n_times: int
     warmup: int
     whole_cycles: bool
     seed: tuple[int, ...]
+    lead: float = 0.0
 
     def stimulus(self, sfreq: float, rms: float) -> Iterator[Sound]:
         """Yield the sound in pieces, with an RMS of `rms`."""
@@ -89,15 +102,29 @@ class Trial:
         rng = np.random.default_rng(self.seed)
         for start in range(0, self.n_times, _PIECE):
             times = np.arange(start, min(start + _PIECE, self.n_times)) / sfreq
-            envelope = am_envelope(self.rate, times) if self.rate else 1
+            envelope = am_envelope(self.rate, times + self.lead) if self.rate else 1
             yield start, envelope * rng.standard_normal(len(times))
 
     def run(self, subject: Subject) -> NDArray[np.float64]:
         """Give each unit's synchrony and mean activity, shape (2, n_units)."""
-        pieces = self.stimulus(subject.sfreq, subject.rms)
+        means = self._phase_means(subject)
+        if self.rate and self.whole_cycles and not subject.only_follows_sound:
+            # A response turns over with the envelope, but the model's own rhythm cancels.
+            means = (means + replace(self, lead=0.5 / self.rate)._phase_means(subject)) / 2
+        return np.stack([synchrony_from_sums(means.T), means[0]])
+
+    def _phase_means(self, subject: Subject) -> NDArray[np.float64]:
+        """Average the rates, and their products with the envelope's cosine and sine."""
         means, own = subject.weighted_means(
-            pieces, self.warmup, partial(phase_basis, self.rate or 0)
+            self.stimulus(subject.sfreq, subject.rms),
+            self.warmup,
+            lambda seconds: phase_basis(self.rate or 0, seconds + self.lead),
         )
         if self.whole_cycles:  # coarse frames miss them, and a constant would then seem to lock
             means[1:] -= means[0] * own[1:]
-        return np.stack([synchrony_from_sums(means.T), means[0]])
+        return means
+
+    def spectrum(self, subject: Subject, rates: NDArray[np.float64]) -> NDArray[np.complex128]:
+        """Give each unit's Fourier components at 0 Hz and `rates`: (1 + n_rates, n_units)."""
+        pieces = self.stimulus(subject.sfreq, subject.rms)
+        return subject.spectrum(pieces, self.warmup, np.r_[0, rates])

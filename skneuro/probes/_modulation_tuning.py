@@ -48,13 +48,18 @@ class ModulationTuning(UnitIndex):
     activity_scale : float or array of shape (n_units,), default=1.0
         The activity that counts as 1. The thresholds suit ELU + 1, which rests at 1.
     nyquist : float or array of shape (n_units,), default=inf
-        Half of each unit's frame rate. Its curves are NaN from there on.
+        Half of each unit's frame rate. Its synchrony is NaN from there on.
     significant : boolean array of shape (2, n_units, n_rates), optional
     varies : boolean array of shape (2, n_units), optional
         Test results for synchrony and for activity, in place of the fixed thresholds: which points
         count, and which curves are not flat. `from_spikes` sets them.
     settings : mapping, optional
         How the curves were measured.
+    aliased : boolean array of shape (n_units, n_rates), optional
+        Rates that a unit's sampling folds onto slow ones. They are never significant.
+    noise : array of shape (2, n_units, n_rates), optional
+        The synchrony, and the rise in activity, that a model's own noise could produce. A point
+        must exceed it, and so must the range of a curve that is not flat.
     """
 
     rates: Floats
@@ -67,6 +72,8 @@ class ModulationTuning(UnitIndex):
     significant: Any = None
     varies: Any = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    aliased: NDArray[np.bool_] | None = None
+    noise: Floats | None = None
 
     def __post_init__(self) -> None:
         layers = np.array(self.layers)
@@ -77,13 +84,13 @@ class ModulationTuning(UnitIndex):
         scale = self.activity_scale
         scale = np.full(len(layers), scale) if np.ndim(scale) == 0 else scale
         nyquist = np.broadcast_to(self.nyquist, layers.shape).astype(float)
-        aliased = rates >= nyquist[:, None]
+        too_fast = rates >= nyquist[:, None]
         arrays = {
             "nyquist": nyquist,
             "rates": rates,
             "layers": layers,
-            "synchrony": _check_values("synchrony", self.synchrony, curve_shape, 1, aliased),
-            "activity": _check_values("activity", self.activity, curve_shape, np.inf, aliased),
+            "synchrony": _check_values("synchrony", self.synchrony, curve_shape, 1, too_fast),
+            "activity": _check_values("activity", self.activity, curve_shape),
             "baseline": _check_values("baseline", self.baseline, layers.shape),
             "activity_scale": _check_values("activity_scale", scale, layers.shape),
         }
@@ -113,13 +120,25 @@ class ModulationTuning(UnitIndex):
             values = self.activity / self.activity_scale[:, None]
             floor = self.baseline / self.activity_scale
         if self.significant is not None:
-            return np.where(self.significant[CURVES.index(curve)], values, np.nan)
-        return np.where(values >= floor[:, None] + _SIGNIFICANT, values, np.nan)
+            counts = self.significant[CURVES.index(curve)]
+        else:
+            counts = values >= floor[:, None] + np.maximum(_SIGNIFICANT, self._noise(curve))
+        if self.aliased is not None:
+            counts = counts & ~self.aliased
+        return np.where(counts, values, np.nan)
+
+    def _noise(self, curve: str) -> Floats:
+        """Give `noise` in the unit of `significant_curves`."""
+        if self.noise is None or curve == "product":
+            return np.zeros_like(self.activity)
+        if curve == "synchrony":
+            return self.noise[0]
+        return self.noise[1] / self.activity_scale[:, None]
 
     def _curves(self, curve: str) -> tuple[Floats, features.Mask]:
         values = self.significant_curves(curve)
         if self.varies is None:
-            return values, features.has_range(values)
+            return values, features.has_range(values, self._noise(curve))
         return values, np.array([*self.varies, np.any(self.varies, axis=0)])[CURVES.index(curve)]
 
     @classmethod
@@ -241,10 +260,11 @@ class ModulationTuning(UnitIndex):
     def plot_unit(self, layer: Any, unit: int, ax: Axes | None = None) -> Figure:
         """Draw one unit's synchrony and activity against the modulation rate."""
         row = self.row(layer, unit)
+        hidden = False if self.aliased is None else self.aliased[row]
         return viz.plot_unit_curves(
             self.rates,
-            self.synchrony[row],
-            self.activity[row],
+            np.where(hidden, np.nan, self.synchrony[row]),
+            np.where(hidden, np.nan, self.activity[row]),
             self.baseline[row],
             types=(self.types("synchrony")[row], self.types("activity")[row]),
             title=f"Layer {layer}, unit {unit}",

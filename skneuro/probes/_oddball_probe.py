@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -192,7 +192,7 @@ class OddballProbe(BaseProbe):
     def _measure(self, subject: Subject) -> pd.DataFrame:
         lower = self.frequency or min(1000, 0.45 * subject.sfreq / 2**2.5)
         ladder = (lower * 2 ** (np.arange(-4, 6) / 2)).tolist()
-        pair, seed = ladder[4:6], int(np.random.default_rng(self.random_state).integers(2**63))
+        pair, seed = ladder[4:6], self._seed
         tones: dict[str, Any] = {"sfreq": subject.sfreq, "duration": self.duration, "soa": self.soa}
         tones |= {
             "amplitude": np.sqrt(2) * subject.stimulus_rms(),
@@ -215,10 +215,18 @@ class OddballProbe(BaseProbe):
         window = np.array([0, round(self.soa * subject.sfreq)])
         trials = [(_responses, (sequence, window, True)) for sequence in played.values()]
         rates = dict(zip(played, self._run_trials(subject, trials, self.verbose), strict=True))
+        if not subject.only_follows_sound:
+            # Deviants and standards come at different times, so a model's own rhythm is removed.
+            silent = [replace(s, waveform=0 * s.waveform) for s in played.values()]
+            trials = [(_responses, (sequence, window, True)) for sequence in silent]
+            own = list(self._run_trials(subject, trials, 0, stage=1))
+            resting = np.hstack(own).mean(axis=1, keepdims=True)
+            for name, rhythm in zip(played, own, strict=True):
+                rates[name] = rates[name] - (rhythm - resting)
 
         def mean(name: str, which: NDArray[np.bool_]) -> NDArray[np.float64]:
             which = which & (np.arange(len(which)) > 0)  # the first tone has no context
-            return rates[name][:, which, 0].mean(axis=1)
+            return np.maximum(rates[name][:, which, 0].mean(axis=1), 0)
 
         def named(name: str, event: str) -> NDArray[np.float64]:
             return mean(name, played[name].names == event)

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from skneuro._validation import check_choice
+from skneuro._validation import RandomState, check_choice
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._subject import Subject
 
@@ -23,6 +23,8 @@ class UnitRecorder(BaseProbe):
         The units to keep, by the columns "layer" and "unit"; see `ModulationProbe`.
     sfreq, rms : float or None, default=None
         Sampling rate in Hz and usual level of a torch module's input. Our models know their own.
+    random_state : int, Generator or None, default=0
+        Seeds a model's own noise, which is fresh for each sound.
     n_jobs : int or None, default=None
         Processes to share the sounds among. One process already uses every core.
     device : str, default="auto"
@@ -46,11 +48,13 @@ class UnitRecorder(BaseProbe):
         select: Any = None,
         sfreq: float | None = None,
         rms: float | None = None,
+        random_state: RandomState = 0,
         n_jobs: int | None = None,
         device: Any = "auto",
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
         self.pooling = pooling
+        self.random_state = random_state
 
     def _check_params(self, sfreq: float | None) -> None:
         check_choice("pooling", self.pooling, ("mean", "max", None))

@@ -18,7 +18,8 @@ from skneuro.metrics import phase_basis
 from skneuro.probes._base import BaseProbe
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation_tuning import check_rates
-from skneuro.probes._subject import Floats, Subject
+from skneuro.probes._noise import noise_limit
+from skneuro.probes._subject import ROUNDING, Floats, Subject
 from skneuro.probes._unit_index import UnitIndex
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class RippleTuning(UnitIndex):
         In cycles per octave.
     amplitudes : array of shape (n_units, n_scales, n_rates)
         Of each unit's rate at the ripple's own rate; NaN from its layer's Nyquist frequency on.
+        It is 0 where a model's own noise could have produced it.
     layers : array of shape (n_units,)
     settings : mapping
     """
@@ -158,12 +160,11 @@ class RippleProbe(BaseProbe):
     def _measure(self, subject: Subject) -> pd.DataFrame:
         speeds, scales = check_rates(self.rates), np.atleast_1d(np.array(self.scales, dtype=float))
         rates = np.r_[-speeds[::-1], speeds]
-        seed = int(np.random.default_rng(self.random_state).integers(2**63))
         options = {
             "sfreq": subject.sfreq,
             "band": self.band,
             "rms": subject.stimulus_rms(),
-            "random_state": seed,
+            "random_state": self._seed,
         }
         trials = [
             (_amplitude, (rate, scale, self.duration, options))
@@ -172,6 +173,10 @@ class RippleProbe(BaseProbe):
         ]
         amplitudes = np.column_stack(list(self._run_trials(subject, trials, self.verbose)))
         amplitudes = amplitudes.reshape(-1, len(scales), len(rates))
+        if subject.is_noisy:
+            repeats = self._repeat(subject, _without_ripple, rates, self.duration, options)
+            limits = noise_limit(np.abs(repeats - repeats.mean(axis=0)), amplitudes.size)
+            amplitudes *= amplitudes > limits.T[:, None] * math.sqrt(0.5)  # a mean of two phases
         aliased = np.abs(rates) >= subject.sfreq / subject.hops[:, None, None] / 2
         settings = {**options, "duration": self.duration, "random_state": self.random_state}
         self.tuning_ = RippleTuning(
@@ -183,7 +188,23 @@ class RippleProbe(BaseProbe):
 def _amplitude(
     subject: Subject, rate: float, scale: float, duration: float, options: Any
 ) -> Floats:
+    """Give the amplitude with which each unit follows one ripple."""
     seconds = subject.warmup / subject.sfreq + math.ceil(abs(rate) * duration - 1e-9) / abs(rate)
-    sound = stimuli.ripple(rate, scale, seconds, **options).astype(np.float32)
-    means, own = subject.weighted_means([sound], subject.warmup, partial(phase_basis, rate))
-    return 2 * np.hypot(*(means[1:] - means[0] * own[1:]))
+    # A response turns over with the ripple. The model's own rhythm does not, so it cancels.
+    signs = [1] if subject.only_follows_sound else [1, -1]
+    component, mean = np.zeros((2, len(subject.layers))), np.zeros(len(subject.layers))
+    for sign in signs:
+        sound = stimuli.ripple(rate, scale, seconds, phase=np.arccos(sign), **options)
+        means, own = subject.weighted_means(
+            [sound.astype(np.float32)], subject.warmup, partial(phase_basis, rate)
+        )
+        component += sign * (means[1:] - means[0] * own[1:]) / len(signs)
+        mean += means[0] / len(signs)
+    amplitude = 2 * np.hypot(*component)
+    return amplitude * (amplitude > ROUNDING * mean)
+
+
+def _without_ripple(subject: Subject, rates: Floats, duration: float, options: Any) -> Any:
+    """Give each unit's complex amplitudes under the bare carrier, shape (n_rates, n_units)."""
+    sound = stimuli.ripple(0, 0, subject.warmup / subject.sfreq + duration, depth=0, **options)
+    return 2 * subject.spectrum([sound.astype(np.float32)], subject.warmup, rates)

@@ -1,6 +1,6 @@
 """The recording engine: play a sound to a model, and reduce its response block by block."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import add
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ from skneuro.models._dilated_stream import Block
 Listener = Callable[[Block], None]
 Floats = NDArray[np.float64]
 UNKNOWN_MEMORY = 0.25  # s of warm-up for a model that does not say how long it remembers
+ROUNDING = 1e-5  # a change below this share of an activation may be float32's doing
+_RESTING_LEVEL = 0.1  # of the stimuli's RMS; a signed unit's rate counts from its response there
+_NEAR_SILENCE = 1e-4  # likewise; true silence would make a logarithm infinite
 
 
 class Clock(NamedTuple):
@@ -45,6 +48,13 @@ class Subject:
         Samples after which its response no longer depends on what preceded the sound.
     has_elu_rates : bool
         Whether its rates are ELU + 1, the scale that the paper's thresholds assume.
+    only_follows_sound : bool
+        Whether it is known to have neither noise nor a rhythm of its own, such as a position code.
+        Otherwise probes play the further stimuli that tell those from a response.
+    is_noisy : bool
+        Whether it answers one sound differently each time. `examine` finds out.
+    zeros : dict
+        For each signed layer, the activations that count as a rate of 0. `examine` finds them.
     """
 
     sfreq: float
@@ -55,6 +65,9 @@ class Subject:
     n_unheard: int
     warmup: int
     has_elu_rates = False
+    only_follows_sound = False
+    is_noisy = False
+    zeros: Mapping[int, NDArray[np.float32]] = {}
 
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
@@ -69,6 +82,57 @@ class Subject:
     def prepare(self, X: Any) -> Any:
         """Validate users' input. Each item of the result can be played."""
         return check_sounds(X, self.sfreq)
+
+    def batch(self, sound: Sound) -> Any:
+        """Turn one sound into the input of the model's torch module."""
+        raise NotImplementedError
+
+    def own_generators(self) -> list[Any]:
+        """List the random generators that the model holds."""
+        return []
+
+    def aliased(self, rates: Floats) -> NDArray[np.bool_] | None:
+        """Mark the modulation rates that a unit cannot tell from slow ones: (n_units, n_rates)."""
+        return None
+
+    def examine(self) -> None:
+        """Play steady noise, to find `is_noisy` and `zeros`."""
+        if self.only_follows_sound:
+            return
+        level = 0.1 if np.isnan(self.rms) else self.rms
+        loud, again, quiet, faint = (
+            self._steady_response(gain * level) for gain in (1, 1, _RESTING_LEVEL, _NEAR_SILENCE)
+        )
+        self.is_noisy = any(
+            np.abs(loud[layer] - again[layer]).max() > 10 * ROUNDING * np.abs(loud[layer]).max()
+            for layer in loud
+        )
+        zeros = {}
+        for layer in self.n_units:
+            if min(response[layer][1].min() for response in (loud, quiet, faint)) < 0:
+                # The lower of the two, so that a unit that sound inhibits keeps its response too.
+                zero = np.minimum(loud[layer][0], quiet[layer][0])
+                zeros[layer] = (zero + ROUNDING * np.abs(zero)).astype(np.float32)
+        self.zeros = zeros
+
+    def _steady_response(self, rms: float) -> dict[int, Floats]:
+        """Give each layer's mean and lowest activations under noise, shape (2, n_units)."""
+        n_half = round(max(0.25 * self.sfreq, 2 * self.hops.max()))
+        half = rms * np.random.default_rng(0).standard_normal(n_half, dtype=np.float32)
+        # With both polarities, the mean of a linear filter's output is 0, and not merely near it.
+        cycle = np.concatenate([half, -half])
+        sound = cycle[np.arange(-self.warmup, len(cycle)) % len(cycle)]
+        parts: dict[int, list[NDArray[Any]]] = {layer: [] for layer in self.n_units}
+
+        def listen(block: Block) -> None:
+            is_steady = self.clocks[block.layer].samples(block) >= self.warmup
+            parts[block.layer].append(block.numpy()[is_steady])
+
+        self.play([sound], listen, after_silence=False, as_rates=False)
+        values = {layer: np.concatenate(blocks) for layer, blocks in parts.items()}
+        return {
+            k: np.array([v.mean(axis=0, dtype=float), v.min(axis=0)]) for k, v in values.items()
+        }
 
     @property
     def layers(self) -> NDArray[Any]:
@@ -143,6 +207,16 @@ class Subject:
         totals, own, counts = zip(*(sums[layer] for layer in self.n_units), strict=True)
         n_frames = self.per_unit(counts)
         return np.hstack(totals) / n_frames, self.per_unit(own).T / n_frames
+
+    def spectrum(self, pieces: Iterable[Sound], warmup: int, rates: Floats) -> NDArray[Any]:
+        """Give the Fourier components of each unit's rate after `warmup`: (n_rates, n_units)."""
+
+        def cosines_and_sines(seconds: Floats) -> Floats:
+            angles = 2 * np.pi * np.outer(rates, seconds)
+            return np.vstack([np.cos(angles), np.sin(angles)])
+
+        real, imaginary = np.split(self.weighted_means(pieces, warmup, cosines_and_sines)[0], 2)
+        return real + 1j * imaginary
 
     def window_means(self, sound: Sound, edges: NDArray[Any], as_rates: bool = True) -> Floats:
         """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame."""

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -21,9 +22,10 @@ from skneuro.models._dilated_stream import Block, DilatedStream
 from skneuro.models._recurrent_regressor import RecurrentRegressor
 from skneuro.probes._foreign_model import ForeignModel
 from skneuro.probes._foreign_subject import ForeignSubject
-from skneuro.probes._subject import UNKNOWN_MEMORY, Clock, Listener, Subject
+from skneuro.probes._subject import UNKNOWN_MEMORY, Clock, Floats, Listener, Subject
 
 OURS = DilatedConvClassifier | RecurrentRegressor
+_STACK = 3  # this many layers on one lattice leave an image that nothing filters out
 
 
 def make_subject(model: Any, layers: Any, sfreq: Any, rms: Any, device: Any) -> Subject:
@@ -103,6 +105,12 @@ class _DilatedSubject(Subject):
         if front_end and rms is None:  # the level that reaches the network must be its own
             noise = stimuli.noise(1.0, sfreq=self.sfreq, rms=self.rms, random_state=0)
             self.rms *= self.rms / stimuli.rms(self._through_front_end([noise.astype("float32")]))
+        self.only_follows_sound = not front_end or self._front_end_adds_nothing()
+
+    def _front_end_adds_nothing(self) -> bool:
+        noise = stimuli.noise(1.0, sfreq=self.sfreq, rms=self.rms, random_state=0).astype("float32")
+        first, again, silent = (self._through_front_end([x]) for x in (noise, noise, 0 * noise))
+        return np.array_equal(first, again) and np.ptp(silent) == 0
 
     @cached_property
     def stream(self) -> DilatedStream:
@@ -111,6 +119,23 @@ class _DilatedSubject(Subject):
     def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
         # A user's transformers need not be safe in threads.
         return (map if self.front_end else self.stream.map)(function, trials)
+
+    def aliased(self, rates: Floats) -> NDArray[np.bool_]:
+        """Mark the rates near a multiple of the rate at which a stack of layers samples its input.
+
+        If the dilations up to a layer share a factor g, its units read samples g apart, and a
+        modulation at ``sfreq / g`` looks constant to them. Unrelated dilations have no such rate.
+        """
+        dilations = [dilation for _, dilation in self.module.architecture]
+        by_layer = []
+        for layer in self.n_units:
+            stack = dilations[1:layer][
+                -_STACK:
+            ]  # the first layer reads a waveform, not an envelope
+            cycles = rates * math.gcd(*stack) / self.sfreq * (len(stack) > 1)
+            # A pyramid's units pass up to an eighth of that rate, so the images are that wide.
+            by_layer.append((cycles > 0.5) & (np.abs(cycles - cycles.round()) <= 1 / 8))
+        return self.per_unit(by_layer)
 
     def prepare(self, X: Any) -> Any:
         return check_level(check_sounds(X, self.sfreq), self.rms)
@@ -125,6 +150,9 @@ class _DilatedSubject(Subject):
             n_layers=max(self.n_units),
             as_rates=as_rates,
         )
+
+    def batch(self, sound: Sound) -> Any:
+        return self._through_front_end([sound])[None]
 
     def _through_front_end(self, pieces: Iterable[Sound]) -> Sound:
         sound = np.concatenate(list(pieces))
@@ -159,6 +187,10 @@ class RecurrentSubject(Subject):
         """Validate sounds, or features if there is no encoder."""
         return self.net._check_input(X) if math.isnan(self.sfreq) else check_sounds(X, self.sfreq)
 
+    def batch(self, sound: Sound) -> Any:
+        """Give the module's input, shape (1, n_features, n_times)."""
+        return self.encode([sound]) * self.net.input_gain_
+
     def encode(self, sounds: Iterable[Any]) -> Any:
         """Give the network's input."""
         return np.concatenate([_transformed(self.front_end, sound) for sound in sounds])
@@ -166,11 +198,13 @@ class RecurrentSubject(Subject):
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
-        """Run one sound. The rates of signed cells are half-wave rectified."""
+        """Run one sound. The rates of signed cells count from `zeros`."""
         (activations,) = self.net.activations(self.encode([np.concatenate(list(pieces))]))
         for layer in self.n_units:
             values = activations[layer - 1].T
-            listen(Block(layer, 0, np.maximum(values, 0) if as_rates else values))
+            if as_rates:
+                values = np.maximum(values - self.zeros.get(layer, 0), 0)
+            listen(Block(layer, 0, values))
 
 
 def require_sound_input(subject: Subject) -> Subject:

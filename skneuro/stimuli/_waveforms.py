@@ -166,6 +166,7 @@ def ripple(
     sfreq: float,
     band: tuple[float, float] | None = None,
     depth: float = 0.9,
+    phase: float = 0.0,
     rms: float = 0.1,
     random_state: RandomState = None,
 ) -> Waveform:
@@ -186,6 +187,8 @@ def ripple(
     band : (float, float) or None, default=None
         The lowest and highest tone in Hz. None means the five octaves below ``0.45 * sfreq``.
     depth : float, default=0.9
+    phase : float, default=0.0
+        Added inside the envelope's sine, in radians.
     rms : float, default=0.1
         The long-term RMS.
     random_state : int, Generator or None, default=None
@@ -216,7 +219,7 @@ def ripple(
     starts = np.exp(1j * (phases + speeds * times[:: len(block), None]))
     sums = ((mixtures[:, None] * starts) @ np.exp(1j * speeds[:, None] * block)).imag
     steady, cosine, sine = sums.reshape(3, -1)[:, : len(times)]
-    along = 2 * np.pi * rate * times
+    along = 2 * np.pi * rate * times + check_number("phase", phase)
     sound = steady + check_number("depth", depth, 0, 1) * (
         np.sin(along) * cosine + np.cos(along) * sine
     )

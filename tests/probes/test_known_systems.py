@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +15,8 @@ from skneuro.decoding import decode
 from skneuro.probes import (
     DetectionProbe,
     IntegrationProbe,
+    LatencyProbe,
+    ModulationProbe,
     ModulationTuning,
     OddballProbe,
     RippleProbe,
@@ -176,3 +179,83 @@ def test_the_observer_is_scikit_learns_ridge(n_each, n_units, effect):
     Z -= Z.mean(axis=0)
     expected = RidgeCV(np.geomspace(0.1, 1e4, 6)).fit(Z, y).coef_
     np.testing.assert_allclose(_ridge_weights(Z, y), expected, atol=1e-8)
+
+
+def moving_average(values, seconds):
+    n = round(seconds * 8000)
+    totals = np.cumsum(np.pad(values, (n, 0)), dtype=float)
+    return (totals[n:] - totals[:-n]) / n
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_windows_rise_with_the_width_and_the_ends_of_the_range_are_marked(seed):
+    widths = np.array([0.002, 0.01, 0.025, 0.06, 0.12, 0.2, 0.5, 1.0, 2.0])
+    probe = IntegrationProbe(
+        lambda X: np.array([moving_average(X[0] ** 2, width) for width in widths]),
+        random_state=seed,
+        **OPTIONS,
+    )
+    units = probe.fit().units_
+    assert units.range.tolist() == ["below", *["within"] * 6, "above", "above"]
+    assert (np.diff(units.window[:7]) > 0).all()
+    assert_allclose(np.log2(units.window[1:7] / widths[1:7]), -0.2, atol=0.7)
+    assert units.window[7:].isna().all()
+
+
+def test_a_models_noise_does_not_lengthen_its_window():
+    def noisy(X):
+        clean = moving_average(X[0] ** 2, 0.04)
+        return clean + 0.7 * clean.std() * torch.randn(len(clean)).numpy()
+
+    probe = IntegrationProbe(noisy, [0.005, 0.015, 0.045, 0.135], **OPTIONS)
+    assert probe.fit().tuning_.windows == pytest.approx([0.045])
+
+
+def test_rate_tuning_is_measured_above_the_frame_rates_limit():
+    def frames(X):
+        band = signal.butter(2, [70, 140], "bandpass", fs=8000, output="sos")
+        rectified = np.abs(signal.sosfilt(band, np.abs(X[0])))
+        return rectified[: len(rectified) // 160 * 160].reshape(-1, 160).mean(axis=1)
+
+    tuning = ModulationProbe(frames, **OPTIONS).fit().tuning_
+    assert tuning.types("activity").tolist() == ["band-pass"]
+    assert tuning.best_frequency("activity") == pytest.approx(105, abs=1)
+    assert_array_equal(np.isnan(tuning.synchrony[0]), tuning.rates >= 25)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+def test_tuning_survives_a_position_code_and_noise(noise):
+    def low_pass(X):
+        envelope = moving_average(np.abs(X[0]), 0.01) / 0.065
+        rhythm = 1 + np.sin(2 * np.pi * 30 * np.arange(len(envelope)) / 8000)
+        return envelope + rhythm + noise * torch.rand(len(envelope)).numpy()
+
+    tuning = ModulationProbe(low_pass, **OPTIONS).fit().tuning_
+    assert tuning.types().tolist() == ["low-pass"]
+    assert tuning.cutoff_frequency() == pytest.approx(36, rel=0.1)  # where sinc(f / 100) is 0.8
+    assert (tuning.noise is None) == (noise == 0)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_logarithmic_layer_has_the_same_tuning_at_any_level(sign):
+    def log_spectrogram(X):
+        power = np.abs(signal.stft(X[0], nperseg=128, noverlap=96, padded=False)[2]) ** 2
+        return sign * np.log(power + 1e-20) - 30 * (sign < 0)
+
+    quiet, loud = (
+        ModulationProbe(log_spectrogram, sfreq=8000, rms=rms).fit().tuning_ for rms in (0.01, 0.1)
+    )
+    assert_allclose(quiet.synchrony, loud.synchrony, atol=1e-3)
+    assert_array_equal(quiet.types(), loud.types())
+    assert np.mean(quiet.types() == "low-pass") > 0.9
+
+
+def test_a_delayed_detector_peaks_at_its_delay():
+    def detectors(X):
+        onsets = np.abs(X[0]) * (np.cumsum(np.abs(X[0]) > 0) < 20)
+        return np.array([np.pad(onsets, (n, 0))[: len(onsets)] for n in (400, 1000, 2400)])
+
+    tone = stimuli.Stimulus.from_tones([(0, 0.1, 1000, 70)], sfreq=8000, tmin=-0.1, tmax=0.6)
+    units = LatencyProbe(detectors, {"tone": tone}, sfreq=8000).fit().units_
+    assert_allclose(units.latency, [0.05, 0.125, 0.3], atol=0.003)
+    assert units["class"].tolist() == ["onset", "offset", "danger"]

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from skneuro.models import load_pretrained
 from skneuro.probes import ModulationProbe, UnitRecorder
 from skneuro.probes._modulation_protocol import PROTOCOLS
 
@@ -217,3 +218,26 @@ def test_cuda_agrees_with_the_cpu(net):
         ModulationProbe(copy.deepcopy(net), device=d).fit().tuning_ for d in ("cpu", "cuda")
     )
     assert_allclose(gpu.synchrony, cpu.synchrony, atol=1e-4)
+
+
+def test_the_pyramids_lattice_reaches_no_feature():
+    net, rates = load_pretrained("esc10-small"), np.geomspace(1, 2000, 32)
+    tuning = ModulationProbe(net).fit().tuning_
+    upper = tuning.layers >= 8
+    assert np.median(tuning.synchrony[upper, -1]) > 0.3  # the units do lock to sfreq / 8
+    without = ModulationProbe(net, rates=rates[:-1]).fit().tuning_
+    for curve in ("synchrony", "activity"):
+        assert_array_equal(tuning.types(curve)[upper], without.types(curve)[upper])
+        for criterion in ("peak_80", "last_significant"):
+            assert_allclose(
+                *(t.cutoff_frequency(curve, criterion)[upper] for t in (tuning, without))
+            )
+    # Layer 7 reads samples 32 apart, so 958 Hz is near an image too.
+    assert rates[tuning.aliased[tuning.row(7, 0)]].round().tolist() == [459, 958, 2000]
+
+
+@pytest.mark.parametrize(("architecture", "sfreq"), [("natural", 44_100), ("speech", 16_000)])
+def test_the_published_architectures_lose_no_rate(make_net, sounds, architecture, sfreq):
+    net = make_net(sfreq=sfreq, architecture=architecture, n_units=1, max_steps=0)
+    subject = UnitRecorder(net.fit(sounds.data, sounds.target)).fit().subject_
+    assert not subject.aliased(PROTOCOLS["paper"].rates).any()

@@ -1,0 +1,185 @@
+"""Copies of a model that have its shape, but not what it learned."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.pipeline import make_pipeline
+from torch import Tensor, nn
+
+from skneuro import stimuli
+from skneuro._validation import RandomState, Sound, check_choice
+from skneuro.probes._foreign_model import ForeignModel, private_copy
+from skneuro.probes._noise import seeded_noise
+from skneuro.probes._subject import Subject
+from skneuro.probes._subjects import (
+    OURS,
+    RecurrentSubject,
+    make_subject,
+    require_sound_input,
+    unwrap,
+)
+
+TWINS = ("untrained", "gain-matched", "permuted")
+_DRIVING_RATES = (4, 32, 256)  # Hz; the modulations under which gains are matched
+
+# Takes a weight, a bias, their output and its axis of units. Gives the output to go on with.
+OnDrive = Callable[[Tensor, Tensor | None, Tensor, int], Tensor]
+
+
+def make_twin(
+    model: Any,
+    kind: str = "untrained",
+    *,
+    layers: Any = None,
+    sfreq: float | None = None,
+    rms: float | None = None,
+    random_state: RandomState = None,
+) -> Any:
+    """Copy a model with its training removed, as a baseline for any probe.
+
+    Parameters
+    ----------
+    model : fitted estimator, torch.nn.Module or ForeignModel
+        As in `ModulationProbe`, but not a function. It is left as it is.
+    kind : {"untrained", "gain-matched", "permuted"}, default="untrained"
+        "untrained" has fresh weights; a torch module's come from its parts' ``reset_parameters``.
+        "gain-matched" scales those, so that under modulated noise the output of each convolution
+        and linear layer varies over time as much as the model's. "permuted" shuffles the values
+        within each of the model's own weight tensors.
+    layers, sfreq, rms : optional
+        As in `ModulationProbe`. Only "gain-matched" plays sounds, and needs them.
+    random_state : int, Generator or None, default=None
+        Draws the weights.
+
+    Returns
+    -------
+    twin : a model that probes take with the same arguments as `model`
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> net = load_pretrained("esc10-small")
+    >>> make_twin(net, "permuted", random_state=0).module_.architecture == net.module_.architecture
+    True
+    """
+    check_choice("kind", kind, TWINS)
+    if not has_weights(model):
+        raise TypeError("Only a network with weights has a twin; a plain function has none.")
+    front_end, net = unwrap(model)
+    rng = np.random.default_rng(random_state)
+    twin = _permuted(net, rng) if kind == "permuted" else _untrained(net, rng)
+    whole = make_pipeline(*front_end, twin) if front_end else twin
+    if kind == "gain-matched":
+        with seeded_noise([int(rng.integers(2**63))]):
+            subject = require_sound_input(make_subject(model, layers, sfreq, rms, "cpu"))
+            _match_gains(subject, _module_of(net), _module_of(twin))
+    return whole
+
+
+def has_weights(model: Any) -> bool:
+    """Tell whether a model has anything that training could have changed."""
+    module = _module_of(unwrap(model)[1])
+    return isinstance(module, nn.Module) and next(module.parameters(), None) is not None
+
+
+def _module_of(net: Any) -> Any:
+    if isinstance(net, OURS):
+        net.check_is_fitted()
+        return net.module_
+    return net.model if isinstance(net, ForeignModel) else net
+
+
+def _copy(net: Any) -> Any:
+    if isinstance(net, OURS):
+        return copy.deepcopy(net)
+    module = private_copy(_module_of(net), share_weights=False).cpu()
+    return replace(net, model=module) if isinstance(net, ForeignModel) else module
+
+
+@torch.no_grad()
+def _permuted(net: Any, rng: np.random.Generator) -> Any:
+    twin = _copy(net)
+    for weights in _module_of(twin).parameters():
+        weights.copy_(weights.ravel()[rng.permutation(weights.numel())].view_as(weights))
+    return twin
+
+
+@torch.no_grad()
+def _untrained(net: Any, rng: np.random.Generator) -> Any:
+    if isinstance(net, OURS):
+        return net.untrained(int(rng.integers(2**63)))
+    twin = _copy(net)
+    module = _module_of(twin)
+    with seeded_noise([int(rng.integers(2**63))]):
+        for part in reversed(list(module.modules())):  # a parent may override its children
+            for method in ("reset_parameters", "_reset_parameters"):  # the second is attention's
+                getattr(part, method, lambda: None)()
+        for fresh, old in zip(module.parameters(), _module_of(net).parameters(), strict=True):
+            if fresh.numel() > 1 and torch.equal(fresh, old.cpu()):  # no part resets it
+                fresh.normal_(float(old.mean()), float(old.std()))
+    return twin
+
+
+@torch.no_grad()
+def _match_gains(subject: Subject, model: nn.Module, twin: nn.Module) -> None:
+    """Scale the twin's weights in the order that sound passes them, in one pass."""
+    seconds = subject.warmup / subject.sfreq + 0.25
+    options = {"sfreq": subject.sfreq, "rms": subject.stimulus_rms(), "random_state": 0}
+    rates = [rate for rate in _DRIVING_RATES if rate < subject.sfreq / 2]
+    sound = np.concatenate([stimuli.am_noise(rate, seconds, **options) for rate in rates])
+    sound = sound[: getattr(subject, "n_fixed", 0) or None].astype(np.float32)
+    targets: list[float] = []
+
+    def measure(weight: Tensor, bias: Tensor | None, drive: Tensor, unit_axis: int) -> Tensor:
+        targets.append(_variation(drive, unit_axis))
+        return drive
+
+    def scale(weight: Tensor, bias: Tensor | None, drive: Tensor, unit_axis: int) -> Tensor:
+        target, own = next(remaining, 0), _variation(drive, unit_axis)
+        gain = target / own if target > 0 and own > 0 else 1
+        for values in (weight, bias):
+            if values is not None:
+                values *= gain
+        return drive * gain
+
+    _visit_drives(subject, private_copy(model).cpu(), sound, measure)
+    remaining: Iterator[float] = iter(targets)
+    _visit_drives(subject, twin, sound, scale)
+
+
+def _variation(drive: Tensor, unit_axis: int) -> float:
+    """Give the RMS of each unit's deviations from its own mean."""
+    by_unit = drive.movedim(unit_axis, 0).reshape(drive.shape[unit_axis], -1).float()
+    return float(by_unit.var(dim=1, correction=0).mean().sqrt())
+
+
+def _visit_drives(subject: Subject, module: nn.Module, sound: Sound, visit: OnDrive) -> None:
+    """Run `module` as `subject` would, and pass each weighted sum through `visit`."""
+    batch = torch.as_tensor(subject.batch(sound)).to(next(module.parameters()).dtype, copy=True)
+    if isinstance(subject, RecurrentSubject):  # its compiled cells call no hooks
+        hidden = batch.permute(2, 0, 1)
+        for layer in module.cpu().get_submodule("layers").children():
+            weight = layer.get_parameter("weight_ih_l0")
+            visit(weight, None, hidden @ weight.T, -1)
+            hidden = layer(hidden)[0]
+        return
+
+    def hook(unit_axis: int, part: Any, inputs: Any, drive: Tensor) -> Tensor:
+        # Under weight normalisation, the weight is computed from a magnitude and a direction.
+        own = dict(part.named_parameters())
+        names = ("weight", "weight_g", "parametrizations.weight.original0")
+        weight = next((own[name] for name in names if name in own), None)
+        return drive if weight is None else visit(weight, part.bias, drive, unit_axis)
+
+    with ExitStack() as hooks:
+        for part in module.modules():
+            if isinstance(part, nn.Linear | nn.Conv1d | nn.Conv2d):
+                unit_axis = -1 if isinstance(part, nn.Linear) else -1 - len(part.kernel_size)
+                hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))
+        module.cpu()(batch)

@@ -148,5 +148,6 @@ def tiny_study():
         "depths": (2,),
         "widths": (3,),
         "n_snapshots": 2,
+        "n_seeds": 1,
         "n_jobs": 1,
     }

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import ks_2samp, spearmanr
+from scipy.stats import ks_2samp, spearmanr, ttest_1samp
 from sklearn.model_selection import KFold, RandomizedSearchCV
 
 from skneuro import brain
@@ -176,9 +176,34 @@ def test_a_randomised_search_with_frame_labels_is_summarised(make_net, speech):
     ).fit(speech.data, speech.target)
     summary, results = brain.summarize_search(search), search.cv_results_
     assert summary.table.n_layers.tolist() == [len(a) for a in results["param_architecture"]]
-    expected = spearmanr(results["mean_test_accuracy"], results["mean_test_brain"])
-    assert_allclose([summary.correlation, summary.p_value], expected)
+    assert np.isnan([summary.correlation, summary.p_value, *summary.interval]).all()
+    assert "too few networks" in repr(summary)
+    splits = [results["split0_test_accuracy"], results["split1_test_accuracy"]]
+    expected = ttest_1samp(splits, 0).confidence_interval()
+    assert_allclose(summary.table[["accuracy_low", "accuracy_high"]].T, expected)
     assert_allclose(
         summary.plot_depth().axes[0].lines[0].get_ydata(),
         summary.table.query("n_units == 3").accuracy,
     )
+
+
+def simulated_search(rng, n, link, accuracy=0.5):
+    scores = rng.multivariate_normal([accuracy, 0.2], 1e-4 * np.array([[1, link], [link, 1]]), n)
+    table = pd.DataFrame(scores, columns=["accuracy", "cascade"])
+    return brain.ArchitectureSearch(table.assign(accuracy_low=table.accuracy - 0.02), chance=0.1)
+
+
+@pytest.mark.parametrize("link", [0.0, 0.7])
+def test_the_correlations_interval_covers_the_truth(link):
+    rng, truth = np.random.default_rng(0), 6 / np.pi * np.arcsin(link / 2)
+    searches = [simulated_search(rng, 12, link) for _ in range(150)]
+    assert np.mean([low < truth < high for low, high in (s.interval for s in searches)]) > 0.92
+    expected = spearmanr(searches[0].table.accuracy, searches[0].table.cascade)
+    assert_allclose([searches[0].correlation, searches[0].p_value], expected)
+
+
+def test_networks_at_chance_give_no_correlation():
+    search = simulated_search(np.random.default_rng(0), 20, 0.9, accuracy=0.1)
+    assert np.isnan(search.correlation)
+    assert "at chance" in repr(search)
+    assert search.plot().axes[0].lines[0].get_xdata() == [0.1, 0.1]

@@ -203,7 +203,8 @@ def test_train_then_probe(run, tmp_path, sounds):
     net = models.load_model("m/net.safetensors")
     cascade = brain.compare(ModulationProbe(net).fit().tuning_).cascade
     assert re.search(
-        rf"  trained +{cascade:.3f}", run("probe", "m/net.safetensors", "--out", "probed")
+        rf"pathway: {cascade:.3f}.*\nBaselines beaten: ",
+        run("probe", "m/net.safetensors", "--out", "probed"),
     )
     assert len(pd.read_csv("probed/units.csv")) == 40
 

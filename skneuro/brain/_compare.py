@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro import viz
-from skneuro.brain._reference import MEASURES, Reference, default_reference
+from skneuro.brain._reference import Reference, default_reference
+from skneuro.brain._similarity import Population, cascade_similarity, match_similarity, similarities
 from skneuro.probes import ModulationTuning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_TEMPORAL = ("tbmf", "tucf")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,40 +28,92 @@ class PathwaySimilarity:
 
     Attributes
     ----------
-    by_measure : mapping of str to DataFrame of shape (n_regions, n_layers)
-        Similarities from 0 to 1 in "tbmf", "tucf", "rbmf" and "rucf".
+    scores : mapping of str to DataFrame of shape (n_regions, n_layers)
+        Similarities from 0 to 1 in "tbmf", "tucf", "rbmf" and "rucf", as the paper defines them.
+    measurable : boolean DataFrame of shape (n_regions, n_layers)
+        False where a layer's frames are too slow to show a region's synchrony: most of the region's
+        best frequencies, and most of its cutoffs, lie above the layer's Nyquist frequency.
+    reported : boolean DataFrame of shape (n_regions, n_measures)
+        Whether the reference has any neuron with that measure.
     settings : mapping
         The reference's name, and how the tuning was measured.
     """
 
-    by_measure: Mapping[str, pd.DataFrame]
+    scores: Mapping[str, pd.DataFrame]
+    measurable: pd.DataFrame
+    reported: pd.DataFrame
     settings: Mapping[str, Any]
 
     @property
+    def by_measure(self) -> dict[str, pd.DataFrame]:
+        """`scores`, with NaN for the temporal measures where they are not measurable."""
+        return {
+            name: table.where(self.measurable) if name in _TEMPORAL else table
+            for name, table in self.scores.items()
+        }
+
+    @property
+    def scored_matrix(self) -> pd.DataFrame:
+        """The mean of the measures, regions by layers, whether measurable or not."""
+        first, *others = self.scores.values()
+        return sum(others, first) / len(self.scores)
+
+    @property
     def matrix(self) -> pd.DataFrame:
-        """The mean of the measures, regions by layers."""
-        first, *others = self.by_measure.values()
-        return sum(others, first) / len(self.by_measure)
+        """The mean of the measures, regions by layers; NaN where it is not measurable."""
+        return self.scored_matrix.where(self.measurable)
 
     @property
     def layerwise(self) -> pd.Series:
-        """Each layer's mean similarity over the regions."""
-        return self.matrix.mean(axis=0)
+        """Each layer's mean similarity over all regions."""
+        return self.scored_matrix.mean(axis=0)
+
+    @property
+    def diagonal(self) -> pd.Series:
+        """Each layer's similarity to the region at its own depth, interpolated between regions."""
+        matrix = self.scored_matrix
+        regions, depths = (np.linspace(0, 1, n) for n in matrix.shape)
+        columns = zip(depths, matrix.to_numpy().T, strict=True)
+        return pd.Series([np.interp(d, regions, column) for d, column in columns], matrix.columns)
 
     @property
     def best_layers(self) -> pd.Series:
-        """The layer most like each region; the lowest, if several tie."""
-        return self.matrix.idxmax(axis=1)
+        """The measurable layer most like each region; the lowest, if several tie.
+
+        It is missing if no layer is measurable, or if none has any similarity.
+        """
+        matrix = self.matrix.fillna(0)
+        best, exists = matrix.idxmax(axis=1), matrix.max(axis=1) > 0
+        return best if exists.all() else best.astype(object).where(exists)
 
     @property
     def cascade(self) -> float:
-        """How far similarity gathers on the matrix's diagonal. NaN for a single layer."""
-        return float(cascade_similarity(self.matrix.to_numpy()))
+        """How far similarity gathers on the matrix's diagonal. NaN for a single layer.
+
+        As the paper defines it, over all cells. So slow layers hold it down.
+        """
+        return float(cascade_similarity(self.scored_matrix.to_numpy()))
+
+    @property
+    def presence(self) -> float:
+        """The part of `cascade` that layers earn by lacking a kind of tuning that a region lacks.
+
+        It depends only on which kinds of tuning exist where, and even silent units earn some.
+        """
+        return self.cascade - self.match
+
+    @property
+    def match(self) -> float:
+        """The part of `cascade` that tuned units earn by matching a region's frequencies."""
+        scores = np.array(list(self.scores.values()))
+        return float(match_similarity(scores, self.reported.to_numpy()))
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the similarity and its four parts, one row per region and layer."""
-        matrices = {"similarity": self.matrix, **self.by_measure}
-        return pd.DataFrame({name: m.stack() for name, m in matrices.items()}).reset_index()
+        matrices = {"similarity": self.matrix, **self.by_measure, "measurable": self.measurable}
+        index = pd.MultiIndex.from_product([self.matrix.index, self.matrix.columns])
+        columns = {name: matrix.to_numpy().ravel() for name, matrix in matrices.items()}
+        return pd.DataFrame(columns, index).reset_index()
 
     def plot(self, ax: Axes | None = None, *, normalize: bool = False) -> Figure:
         """Draw the matrix; with `normalize`, each region is divided by its best layer's value."""
@@ -71,9 +125,17 @@ class PathwaySimilarity:
         matrices = {viz.MEASURE_NAMES[name]: matrix for name, matrix in self.by_measure.items()}
         return viz.plot_similarity(matrices, normalize=normalize, ax=ax)
 
+    def describe_best_layers(self) -> str:
+        """List each region's best layer in one line."""
+        missing = self.measurable.any(axis=1).map({True: "none", False: "not measurable"})
+        layers = self.best_layers.astype(object).where(self.best_layers.notna(), missing)
+        return ", ".join(f"{region} {layer}" for region, layer in layers.items())
+
     def __repr__(self) -> str:
-        best = ", ".join(f"{region} {layer}" for region, layer in self.best_layers.items())
-        return f"<PathwaySimilarity | cascade {self.cascade:.3f}; best layers: {best}>"
+        return (
+            f"<PathwaySimilarity | cascade {self.cascade:.3f}; best layers: "
+            f"{self.describe_best_layers()}>"
+        )
 
 
 def compare(tuning: ModulationTuning, reference: Reference | None = None) -> PathwaySimilarity:
@@ -94,54 +156,29 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
     -------
     similarity : PathwaySimilarity
     """
-    if not isinstance(tuning, ModulationTuning):
-        raise TypeError(
-            f"tuning must be a ModulationTuning, such as ModulationProbe(model).fit().tuning_; "
-            f"got {type(tuning).__name__}."
-        )
-    reference = check_reference(reference)
-    (matrices,) = similarities(tuning, reference, np.ones((1, len(tuning.layers))))
+    population, reference = Population.of(tuning), check_reference(reference)
+    (matrices,) = similarities(population, reference, np.ones((1, len(tuning.layers))))
     axes = pd.Index(reference.regions, name="region"), pd.Index(tuning.layer_order, name="layer")
+    nyquists = [tuning.nyquist[units].max() for units in population.in_layer]
+    measurable = [[_can_show(hz, reference, region) for hz in nyquists] for region in axes[0]]
     return PathwaySimilarity(
         {
-            name: pd.DataFrame(m, *axes)
-            for name, m in zip(reference.measures, matrices, strict=True)
+            name: pd.DataFrame(matrix, *axes)
+            for name, matrix in zip(reference.measures, matrices, strict=True)
         },
+        pd.DataFrame(measurable, *axes),
+        pd.DataFrame(reference.reported, axes[0], reference.measures),
         {**tuning.settings, "reference": reference.name},
     )
 
 
-def similarities(tuning: ModulationTuning, reference: Reference, counts: NDArray[Any]) -> Any:
-    """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
-    in_layer = [tuning.layers == layer for layer in tuning.layer_order]
-    counts_by_layer = [counts.compress(units, axis=1) for units in in_layer]
-
-    @cache
-    def samples(curve: str, criterion: str) -> list[tuple[Any, Any]]:
-        if criterion == "peak":
-            values = tuning.best_frequency(curve)
-        else:
-            values = tuning.cutoff_frequency(curve, criterion)
-        return list(zip((values[units] for units in in_layer), counts_by_layer, strict=True))
-
-    def by_layer(region: str, measure: str) -> Any:
-        rows = reference.select(region, measure)
-        if not rows:
-            return [drawn @ ~np.isnan(hz) == 0 for hz, drawn in samples(*MEASURES[measure])]
-        each = [[d.similarity(*layer) for layer in samples(d.curve, d.criterion)] for d in rows]
-        return np.average(each, axis=0, weights=[d.weight for d in rows])
-
-    nested = [[by_layer(region, m) for region in reference.regions] for m in reference.measures]
-    return np.moveaxis(np.array(nested, dtype=np.float64), -1, 0)
-
-
-def cascade_similarity(matrices: NDArray[np.float64]) -> Any:
-    """Weight matrices of shape (..., n_regions, n_layers) toward their diagonal."""
-    if min(matrices.shape[-2:]) < 2:
-        return np.nan
-    regions, layers = (np.linspace(0, 1, n) for n in matrices.shape[-2:])
-    weights = 1 - 2 * np.abs(regions[:, None] - layers)
-    return np.mean(weights * matrices, axis=(-2, -1)) / np.sqrt(np.mean(weights**2))
+def _can_show(nyquist: float, reference: Reference, region: str) -> bool:
+    shares = [
+        np.average([d.share_below(nyquist) for d in rows], weights=[d.weight for d in rows])
+        for measure in _TEMPORAL
+        if (rows := reference.select(region, measure))
+    ]
+    return bool(max(shares, default=1) >= 0.5)
 
 
 def plot_distributions(

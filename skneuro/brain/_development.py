@@ -11,7 +11,7 @@ from skorch.callbacks import Callback
 
 from skneuro import viz
 from skneuro._validation import check_count
-from skneuro.brain._compare import compare
+from skneuro.brain._compare import PathwaySimilarity, compare
 from skneuro.brain._reference import Reference
 from skneuro.brain._search import rank_correlation
 from skneuro.probes import ModulationProbe
@@ -29,11 +29,13 @@ class Development:
     ----------
     curves : DataFrame
         "accuracy" and "cascade", by step.
-    layerwise : DataFrame of shape (n_steps, n_layers)
+    layerwise, diagonal : DataFrames of shape (n_steps, n_layers)
+        Each layer's similarity to all regions, and to that at its own depth.
     """
 
     curves: pd.DataFrame
     layerwise: pd.DataFrame
+    diagonal: pd.DataFrame
 
     @property
     def correlation(self) -> float:
@@ -42,7 +44,8 @@ class Development:
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate everything, one row per step."""
-        return self.curves.join(self.layerwise.add_prefix("layer ")).reset_index()
+        by_layer = [self.layerwise.add_prefix("layer "), self.diagonal.add_prefix("diagonal ")]
+        return self.curves.join(by_layer).reset_index()
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw both curves, and the layerwise similarity at four steps."""
@@ -97,7 +100,7 @@ class SimilarityTracker(Callback):
     def initialize(self) -> Self:
         """Forget earlier runs."""
         check_count("every", self.every)
-        self.snapshots_: dict[int, tuple[float, float, pd.Series]] = {}
+        self.snapshots_: dict[int, tuple[float, PathwaySimilarity]] = {}
         self.scored_: Any = None
         return self
 
@@ -107,9 +110,12 @@ class SimilarityTracker(Callback):
         if not getattr(self, "snapshots_", None):
             raise AttributeError("This tracker has seen no training. A search trains copies of it.")
         steps = pd.Index(self.snapshots_, name="step")
-        accuracy, cascade, layerwise = zip(*self.snapshots_.values(), strict=True)
-        curves = pd.DataFrame({"accuracy": accuracy, "cascade": cascade}, steps)
-        return Development(curves, pd.DataFrame(list(layerwise), steps))
+        accuracy, results = zip(*self.snapshots_.values(), strict=True)
+        return Development(
+            pd.DataFrame({"accuracy": accuracy, "cascade": [r.cascade for r in results]}, steps),
+            pd.DataFrame([result.layerwise for result in results], steps),
+            pd.DataFrame([result.diagonal for result in results], steps),
+        )
 
     def on_epoch_begin(
         self, net: Any, dataset_train: Any, dataset_valid: Any, **kwargs: Any
@@ -134,9 +140,9 @@ class SimilarityTracker(Callback):
     def _snapshot(self, net: Any) -> None:
         params = {"device": net.device, "n_jobs": 1, **(self.probe_params or {})}
         result = compare(ModulationProbe(net, **params).fit().tuning_, self.reference)
-        self.snapshots_[net.n_steps_] = net.score(*self.scored_), result.cascade, result.layerwise
+        self.snapshots_[net.n_steps_] = net.score(*self.scored_), result
 
     def _record(self, net: Any) -> None:
         self._snapshot(net)
         net.history.record("accuracy", self.snapshots_[net.n_steps_][0])
-        net.history.record("cascade", self.snapshots_[net.n_steps_][1])
+        net.history.record("cascade", self.snapshots_[net.n_steps_][1].cascade)

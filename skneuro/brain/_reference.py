@@ -73,11 +73,24 @@ class Distribution:
         blocks = np.array_split(rows, 1 + rows.size // _BLOCK_VALUES)
         return np.concatenate(list(map(compare, blocks))).reshape(counts.shape[:-1])[()]
 
+    def share_below(self, frequency: float) -> float:
+        """Give the share of the neurons whose value is under `frequency`, in Hz."""
+        return float(self._share(np.array([frequency]), "left")[0])
+
+    def draw(self, n: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        """Draw the frequencies of `n` random neurons, in Hz."""
+        return self._at_shares(rng.random(n))
+
     def quantiles(self, n: int) -> NDArray[np.float64]:
         """Give `n` frequencies in Hz that are spread as this distribution is."""
-        return np.exp(
-            np.interp((np.arange(n) + 0.5) / max(n, 1), self.shares, np.log(self.frequencies))
-        )
+        return self._at_shares((np.arange(n) + 0.5) / max(n, 1))
+
+    def _at_shares(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        knots = np.array(self.frequencies)
+        place = np.interp(shares, self.shares, np.arange(len(knots)))
+        low, high = np.floor(place).astype(int), np.ceil(place).astype(int)
+        # As a ratio, so that a value on a step is that very frequency.
+        return knots[low] * (knots[high] / knots[low]) ** (place - low)
 
     def _share(
         self, frequencies: NDArray[np.float64], side: Literal["left", "right"]
@@ -115,6 +128,11 @@ class Reference:
     def select(self, region: str, measure: str) -> list[Distribution]:
         """List the distributions of one region and measure."""
         return [d for d in self.distributions if (d.region, d.measure) == (region, measure)]
+
+    @property
+    def reported(self) -> NDArray[np.bool_]:
+        """Whether any neuron has each measure, shape (n_regions, n_measures)."""
+        return np.array([[bool(self.select(r, m)) for m in self.measures] for r in self.regions])
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the distributions, one per row."""

@@ -5,16 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
+from scipy.stats import norm, spearmanr, t
 from sklearn.base import clone
 
 from skneuro import viz
+from skneuro._validation import check_number
 from skneuro.models._architectures import resolve_architecture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_FEWEST_NETWORKS = 8  # with fewer, even a rho of 0.8 has an interval that includes 0
+_FEWEST_ABOVE_CHANCE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,29 +30,80 @@ class ArchitectureSearch:
     ----------
     table : DataFrame
         One row per network: "architecture", "n_layers", "n_units", "accuracy" and "cascade".
+        Where they are known, "accuracy_low", "accuracy_high", "cascade_low" and "cascade_high"
+        give 95% intervals.
+    chance : float
+        The accuracy of guessing; NaN if it is not known.
     """
 
     table: pd.DataFrame
+    chance: float = np.nan
 
     @property
     def correlation(self) -> float:
-        """Spearman's rho of accuracy and cascade similarity."""
-        return rank_correlation(self.table)[0]
+        """Spearman's rho of accuracy and cascade similarity.
+
+        NaN with fewer than 8 networks, or with fewer than 3 above chance: it would then be noise.
+        """
+        return np.nan if self._objection() else rank_correlation(self.table)[0]
 
     @property
     def p_value(self) -> float:
         """That correlation's two-sided p-value."""
-        return rank_correlation(self.table)[1]
+        return np.nan if self._objection() else rank_correlation(self.table)[1]
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """That correlation's 95% interval, by Fisher's z with Bonett and Wright's variance."""
+        if self._objection():
+            return np.nan, np.nan
+        rho = np.clip(self.correlation, -1 + 1e-12, 1 - 1e-12)
+        margin = norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(self._scored) - 3))
+        low, high = np.tanh(np.arctanh(rho) + np.array([-margin, margin]))
+        return float(low), float(high)
+
+    @property
+    def _scored(self) -> pd.DataFrame:
+        return self.table.dropna(subset=["accuracy", "cascade"])
+
+    def _objection(self) -> str:
+        """Say why there is no correlation to report, if there is none."""
+        table = self._scored
+        if len(table) < _FEWEST_NETWORKS:
+            return f"too few networks for a correlation ({len(table)} of {_FEWEST_NETWORKS})"
+        lowest = table.get("accuracy_low", table["accuracy"]).fillna(table["accuracy"])
+        if np.sum(~(lowest <= self.chance)) < _FEWEST_ABOVE_CHANCE:
+            return "no correlation, since the networks are at chance"
+        if table[["accuracy", "cascade"]].nunique().min() < 2:
+            return "no correlation, since the scores do not vary"
+        return ""
+
+    def describe_correlation(self) -> str:
+        """State the correlation with its interval, or why there is none."""
+        return self._objection() or "rho = {:.2f} (95% interval {:.2f} to {:.2f})".format(
+            self.correlation, *self.interval
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Give a copy of `table`."""
         return self.table.copy()
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw similarity against accuracy."""
-        title = f"Spearman's rho = {self.correlation:.2f}, p = {self.p_value:.2g}"
-        table = self.table
-        return viz.plot_accuracy_and_similarity(table["accuracy"], table["cascade"], title, ax=ax)
+        """Draw similarity against accuracy, with their intervals and the chance level."""
+        table, title = self.table, self.describe_correlation()
+        accuracy, cascade = (
+            table.reindex(columns=[f"{name}_low", f"{name}_high"]).to_numpy(dtype=float)
+            for name in ("accuracy", "cascade")
+        )
+        return viz.plot_accuracy_and_similarity(
+            table["accuracy"],
+            table["cascade"],
+            title[0].upper() + title[1:],
+            accuracy_intervals=accuracy,
+            cascade_intervals=cascade,
+            chance=self.chance,
+            ax=ax,
+        )
 
     def plot_depth(self, ax: Axes | None = None) -> Figure:
         """Draw the mean accuracy against depth, for each width."""
@@ -58,22 +114,28 @@ class ArchitectureSearch:
 
     def __repr__(self) -> str:
         low, high = self.table["accuracy"].agg(["min", "max"])
+        chance = "" if np.isnan(self.chance) else f" (chance {self.chance:.2f})"
         return (
-            f"<ArchitectureSearch | {len(self.table)} networks; accuracy {low:.2f} to {high:.2f}, "
-            f"rho = {self.correlation:.2f} with cascade similarity>"
+            f"<ArchitectureSearch | {len(self.table)} networks; accuracy {low:.2f} to {high:.2f}"
+            f"{chance}; with cascade similarity, {self.describe_correlation()}>"
         )
 
 
 def summarize_search(
-    search: Any, accuracy: str = "accuracy", brain: str = "brain"
+    search: Any, accuracy: str = "accuracy", brain: str = "brain", *, chance: float | None = None
 ) -> ArchitectureSearch:
-    """Collect the mean test scores of a fitted `GridSearchCV` or `RandomizedSearchCV`.
+    """Collect the test scores of a fitted `GridSearchCV` or `RandomizedSearchCV`.
+
+    Intervals are Student's over the splits. Splits share training sounds, so they are rough.
 
     Parameters
     ----------
     search : fitted search over a DilatedConvClassifier
     accuracy, brain : str, default="accuracy" and "brain"
         The keys of its two scorers. A search with one unnamed scorer gives accuracies only.
+    chance : float or None, default=None
+        The accuracy of guessing. None means one over the number of classes, which a search knows
+        only if it was refitted.
 
     Returns
     -------
@@ -88,12 +150,30 @@ def summarize_search(
         every = clone(search.estimator).set_params(**params).get_params()
         own = {name.split("__")[-1]: value for name, value in every.items()}
         shapes.append(shape_row(own["architecture"], own["n_units"]))
-    return ArchitectureSearch(
-        pd.DataFrame(shapes).assign(
-            accuracy=results.get(f"mean_test_{accuracy}", results.get("mean_test_score")),
-            cascade=results.get(f"mean_test_{brain}", float("nan")),
-        )
+    table = pd.DataFrame(shapes)
+    scorers = (
+        {"accuracy": "score"} if names == ["score"] else {"accuracy": accuracy, "cascade": brain}
     )
+    n_splits = search.n_splits_
+    for column, scorer in scorers.items():
+        # scikit-learn divides the variance by n, so this is the standard error.
+        margin = np.nan
+        if n_splits > 1:
+            margin = (
+                t.ppf(0.975, n_splits - 1) * results[f"std_test_{scorer}"] / (n_splits - 1) ** 0.5
+            )
+        table[column] = results[f"mean_test_{scorer}"]
+        table[f"{column}_low"], table[f"{column}_high"] = (
+            table[column] - margin,
+            table[column] + margin,
+        )
+    if "cascade" not in table:
+        table["cascade"] = np.nan
+    if chance is None:
+        chance = 1 / len(search.classes_) if hasattr(search, "classes_") else np.nan
+    else:
+        check_number("chance", chance, 0, 1)
+    return ArchitectureSearch(table, chance)
 
 
 def shape_row(architecture: Any, n_units: int | None) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from skneuro import viz
 from skneuro._validation import RandomState, check_count, check_number
-from skneuro.brain._compare import cascade_similarity, check_reference, compare, similarities
+from skneuro.brain._compare import check_reference, compare
 from skneuro.brain._reference import Reference
+from skneuro.brain._similarity import Population, cascade_similarity, similarities
 from skneuro.probes import ModulationTuning
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ def cascade_test(
     """Put an interval on the cascade similarity, and test whether the order of layers matters.
 
     One tuned unit can move a cell of the matrix by 0.25, so a bare similarity overstates its own
-    precision. Untrained networks can pass the test too: compare with an untrained twin.
+    precision. Untrained networks and filter banks pass the test too, so use `calibrate` to ask
+    whether a score is high.
 
     Parameters
     ----------
@@ -96,17 +98,16 @@ def cascade_test(
     result : CascadeTest
     """
     observed, rng = compare(tuning, reference), np.random.default_rng(random_state)
-    matrix = observed.matrix.to_numpy()
+    matrix = observed.scored_matrix.to_numpy()
     if min(matrix.shape) < 2:
         raise ValueError("A cascade needs at least 2 layers and 2 regions.")
     tail = (1 - check_number("confidence", confidence, 0, 1)) / 2
     check_count("n_resamples", n_resamples, maximum=100_000)
     check_count("n_permutations", n_permutations, maximum=1_000_000)
-    counts = np.empty((n_resamples, len(tuning.layers)), dtype=np.int32)
-    for layer in tuning.layer_order:
-        n = np.sum(units := tuning.layers == layer)
-        counts[:, units] = rng.multinomial(n, np.full(n, 1 / n), n_resamples)
-    resampled = cascade_similarity(similarities(tuning, check_reference(reference), counts).mean(1))
+    population = Population.of(tuning)
+    counts = population.redraw(population.widths, n_resamples, rng, replace=True)
+    redrawn = similarities(population, check_reference(reference), counts)
+    resampled = cascade_similarity(redrawn.mean(axis=1))
     layers = np.arange(matrix.shape[1])
     if math.factorial(len(layers)) <= n_permutations:
         orders = np.array(list(itertools.permutations(layers)))

@@ -1,6 +1,6 @@
 from ._architectures import sample_architectures
 from ._chainer import read_chainer_model
-from ._controls import ShuffledLabels, ShuffledWaveforms, WaveformFollowing
+from ._controls import LevelOnly, ShuffledLabels, ShuffledWaveforms, WaveformFollowing
 from ._dilated_classifier import DilatedConvClassifier
 from ._dilated_module import DilatedConvNet
 from ._evaluation import SeedSelection, best_of_seeds, cross_validate_responses, score_conditions
@@ -13,6 +13,7 @@ __all__ = [
     "DilatedConvClassifier",
     "DilatedConvNet",
     "Eve",
+    "LevelOnly",
     "RecurrentNet",
     "RecurrentRegressor",
     "SeedSelection",

@@ -1,4 +1,4 @@
-"""The three controls of Koumura et al. (2019): the same network, trained on changed data."""
+"""The controls of Koumura et al. (2019), and one for level: a network trained on changed data."""
 
 from typing import Any, ClassVar, Self
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro._validation import RandomState, Sound, check_positive, check_sounds
 from skneuro.models._dilated_classifier import DilatedConvClassifier
 from skneuro.models._labelled_sounds import SILENCE_DB, LabelledSounds, check_labels, label_runs
+from skneuro.stimuli import rms
 
 _MU = 255
 
@@ -119,6 +120,17 @@ class ShuffledWaveforms(Control):
 
     def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
         return model.fit([rng.permutation(sound) for sound in sounds], y)
+
+
+class LevelOnly(Control):
+    """Train on white noise at each sound's RMS, so that level is the only cue to its class.
+
+    Shuffled waveforms keep that cue too. See `Control` for the parameters.
+    """
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        noises = [rms(sound) * rng.standard_normal(len(sound), np.float32) for sound in sounds]
+        return model.fit(noises, y)
 
 
 class WaveformFollowing(Control):

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from sklearn.base import clone
 from sklearn.utils import Tags
 from skorch import NeuralNetClassifier
 from torch import Tensor
@@ -227,23 +226,6 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes!r} differs from the first call's {self.classes_}.")
         return self._fit(X, y, groups, self.classes_, resume=True)
-
-    def untrained(self, random_state: RandomState = None) -> Self:
-        """Make a twin with fresh weights and the same shape, classes and level, ready to probe.
-
-        Parameters
-        ----------
-        random_state : int, Generator or None, default=None
-            This model's own seed gives the weights that its training started from.
-
-        Returns
-        -------
-        twin : DilatedConvClassifier
-        """
-        self.check_is_fitted()
-        twin = clone(self).set_params(random_state=random_state)
-        twin._restore(self._fitted_state())
-        return twin
 
     def _fit(self, X: Any, y: Any, groups: Any, classes: Any, resume: bool) -> Self:
         n_steps = self._optimization().max_steps

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from skorch.callbacks import (
     Callback,
     EarlyStopping,
@@ -19,7 +20,7 @@ from skorch.callbacks import (
 )
 from tqdm.auto import tqdm
 
-from skneuro._validation import check_choice, check_positive
+from skneuro._validation import RandomState, check_choice, check_positive
 from skneuro.models._base import TORCH_PARTS, ScikitLearnNet
 from skneuro.models._device import resolve_device
 
@@ -88,6 +89,23 @@ class BaseNet(ScikitLearnNet):
         self._seed()
         self._adopt(self._build_module())
         return self
+
+    def untrained(self, random_state: RandomState = None) -> Self:
+        """Make a twin with fresh weights and the same shape and scaling, ready to probe.
+
+        Parameters
+        ----------
+        random_state : int, Generator or None, default=None
+            This model's own seed gives the weights that its training started from.
+
+        Returns
+        -------
+        twin : fitted estimator of the same class
+        """
+        self.check_is_fitted()
+        twin = clone(self).set_params(random_state=random_state)
+        twin._restore(self._fitted_state())
+        return twin
 
     def _seed(self) -> None:
         # A generator of its own: one that the user passed in may be shared with other threads.

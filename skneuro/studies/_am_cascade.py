@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from skneuro import brain, models
-from skneuro._validation import check_below_nyquist, check_choice, check_count
+from skneuro._validation import check_below_nyquist, check_choice, check_count, check_number
 from skneuro.brain._compare import check_reference
 from skneuro.brain._search import shape_row
 from skneuro.datasets import Sounds
@@ -19,13 +19,15 @@ from skneuro.models._inner_split import split_for_validation
 from skneuro.models._labelled_sounds import LabelledSounds
 from skneuro.probes import ModulationProbe
 from skneuro.studies._am_cascade_result import CascadeStudy
-from skneuro.studies._network_jobs import Job, Runner
+from skneuro.studies._network_jobs import Job, Network, Runner
 
 CONTROLS = {
     "shuffled-labels": models.ShuffledLabels,
     "shuffled-waveforms": models.ShuffledWaveforms,
     "waveform-following": models.WaveformFollowing,
+    "level-only": models.LevelOnly,
 }
+_CASCADE_COLUMNS = ("cascade", "cascade_low", "cascade_high")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,14 @@ class Scale:
     n_snapshots : int
         About how often the main network is probed while it trains.
     protocol : {"quick", "paper"}
+    n_seeds : int
+        How often the main network and each control are trained.
+    equal_level : bool
+        Bring all sounds to one RMS, so that level is no shortcut to their class. The level-only
+        control always keeps the levels.
+    field_range : float
+        Each random architecture's receptive field is up to this many times shorter than
+        `receptive_field`, so that their accuracies differ. 1 gives the paper's search.
     """
 
     network: dict[str, Any]
@@ -56,6 +66,9 @@ class Scale:
     widths: tuple[int, ...]
     n_snapshots: int
     protocol: str
+    n_seeds: int = 3
+    equal_level: bool = False
+    field_range: float = 1.0
 
 
 def am_cascade(
@@ -82,7 +95,7 @@ def am_cascade(
     test : Sounds or None, default=None
         None means the last fold of `sounds`, or without folds a fifth of its groups.
     scale : {"laptop", "paper"}, default="laptop"
-        "laptop" trains 18 small networks with the fast recipe. "paper" trains 65 large ones with
+        "laptop" trains 45 small networks with the fast recipe. "paper" trains 76 large ones with
         the paper's recipe, early stopping and protocols, and needs GPUs.
     out : path-like or None, default=None
         A folder that gets each network as soon as it is done, and at the end a report with figures
@@ -108,6 +121,8 @@ def am_cascade(
     check_count("random_state", random_state, minimum=0)
     plan, reference = _plan(scale, sounds.sfreq, changes), check_reference(reference)
     check_count("n_architectures", plan.n_architectures, minimum=0, maximum=10_000)
+    check_count("n_seeds", plan.n_seeds, maximum=100)
+    check_number("field_range", plan.field_range, 1)
     rates = ModulationProbe(None, plan.protocol).resolve_protocol().rates
     check_below_nyquist("The modulation rate", rates, sounds.sfreq)
     sounds, is_test = _split(sounds, test, random_state)
@@ -119,61 +134,33 @@ def am_cascade(
     main = models.DilatedConvClassifier(sounds.sfreq, random_state=random_state, device=device)
     main.set_params(**plan.network)
 
-    def searched(n_layers: int, seed: list[int], **params: Any) -> Job:
-        (layers,) = models.sample_architectures(
-            1, n_layers=n_layers, receptive_field=plan.receptive_field, random_state=seed
-        )
-        model = clone(main).set_params(**plan.searched | params, architecture=layers)
-        return Job(model, plan.protocol)
-
-    # Each seed depends only on its own network, so a larger search reuses a smaller one.
-    search = {
-        f"search-{i + 1}": searched(plan.n_layers, [random_state, 0, i])
-        for i in range(plan.n_architectures)
-    }
-    grid = {
-        f"depth-{depth}-width-{width}": searched(depth, [random_state, depth], n_units=width)
-        for depth in plan.depths
-        for width in plan.widths
-    }
+    search, grid = _searches(main, plan, random_state)
     networks = {}
     if main.early_stopping:  # the controls and the snapshots need the number of steps first
-        networks = runner.run({"stopping": Job(main, "quick")} | search | grid)
+        stopping = Job(main, "quick", equal_level=plan.equal_level)
+        networks = runner.run({"stopping": stopping} | search | grid)
         main = clone(main).set_params(
             early_stopping=False, train_split=None, max_steps=networks["stopping"].model.n_steps_
         )
-    every = max(1, main._optimization().max_steps // check_count("n_snapshots", plan.n_snapshots))
-    jobs = {"original": Job(main, plan.protocol, every, reference)}
-    jobs |= {name: Job(control(main), plan.protocol) for name, control in CONTROLS.items()}
+    conditions = _conditions(main, plan, reference, random_state)
+    jobs = {name: job for seeds in conditions.values() for name, job in seeds.items()}
     networks |= runner.run(
         {name: job for name, job in (jobs | search | grid).items() if name not in networks}
     )
-
-    def summary(names: Any) -> brain.ArchitectureSearch:
-        rows = [
-            shape_row(network.model.architecture, network.model.n_units)
-            | {
-                "accuracy": network.accuracy,
-                "cascade": brain.compare(network.tuning, reference).cascade,
-            }
-            for network in map(networks.get, names)
-            if network is not None
-        ]
-        return brain.ArchitectureSearch(
-            pd.DataFrame(
-                rows, columns=["architecture", "n_layers", "n_units", "accuracy", "cascade"]
-            )
-        )
-
+    by_condition = {
+        condition.replace("-", " "): [networks[name] for name in seeds]
+        for condition, seeds in conditions.items()
+    }
+    chance = 1 / len(networks["original"].model.classes_)
     study = CascadeStudy(
-        original=networks["original"],
-        controls={name.replace("-", " "): networks[name] for name in CONTROLS},
-        search=summary(search),
-        depth=summary(grid),
+        networks=by_condition,
+        search=_summarize([networks[name] for name in search], reference, chance),
+        depth=_summarize([networks[name] for name in grid], reference, chance),
         reference=reference,
         settings={
             "scale": scale,
             **vars(plan),
+            "device": str(device),
             "n_train": int((~is_test).sum()),
             "n_test": int(is_test.sum()),
             "random_state": random_state,
@@ -185,10 +172,85 @@ def am_cascade(
     return study
 
 
+def _conditions(
+    main: models.DilatedConvClassifier, plan: Scale, reference: brain.Reference, first_seed: int
+) -> dict[str, dict[str, Job]]:
+    """List the named jobs of the original and of each control, one for each seed."""
+    every = max(1, main._optimization().max_steps // check_count("n_snapshots", plan.n_snapshots))
+    conditions: dict[str, dict[str, Job]] = {name: {} for name in ("original", *CONTROLS)}
+    for index in range(plan.n_seeds):
+        net = clone(main).set_params(random_state=first_seed + index)
+        suffix = f"-seed-{index + 1}" if index else ""
+        conditions["original"][f"original{suffix}"] = Job(
+            net, plan.protocol, every, reference, plan.equal_level
+        )
+        for name, control in CONTROLS.items():
+            equal_level = plan.equal_level and control is not models.LevelOnly
+            conditions[name][name + suffix] = Job(
+                control(net), plan.protocol, equal_level=equal_level
+            )
+    return conditions
+
+
+def _searches(
+    main: models.DilatedConvClassifier, plan: Scale, seed: int
+) -> tuple[dict[str, Job], dict[str, Job]]:
+    """List the named jobs of the random architectures, and of the grid of depths and widths."""
+
+    def job(n_layers: int, field: int, key: list[int], **params: Any) -> Job:
+        (layers,) = models.sample_architectures(
+            1, n_layers=n_layers, receptive_field=field, random_state=key
+        )
+        model = clone(main).set_params(**plan.searched | params, architecture=layers)
+        return Job(model, plan.protocol, equal_level=plan.equal_level)
+
+    # Each draw depends only on its own network, so a larger search reuses a smaller one.
+    search = {}
+    for index in range(plan.n_architectures):
+        shortening = plan.field_range ** np.random.default_rng([seed, 0, index, 1]).random()
+        field = max(round(plan.receptive_field / shortening), plan.n_layers + 1)
+        search[f"search-{index + 1}"] = job(plan.n_layers, field, [seed, 0, index])
+    grid = {
+        f"depth-{depth}-width-{width}": job(
+            depth, plan.receptive_field, [seed, depth], n_units=width
+        )
+        for depth in plan.depths
+        for width in plan.widths
+    }
+    return search, grid
+
+
+def _summarize(
+    networks: list[Network], reference: brain.Reference, chance: float
+) -> brain.ArchitectureSearch:
+    rows = []
+    for network in networks:
+        row = shape_row(network.model.architecture, network.model.n_units)
+        row |= {"accuracy": network.accuracy, "cascade": np.nan}
+        if min(row["n_layers"], len(reference.regions)) > 1:
+            test = brain.cascade_test(
+                network.tuning, reference, n_resamples=200, n_permutations=1, random_state=0
+            )
+            row |= dict(zip(_CASCADE_COLUMNS, (test.cascade, *test.interval), strict=True))
+        rows.append(row)
+    columns = ["architecture", "n_layers", "n_units", "accuracy", *_CASCADE_COLUMNS]
+    return brain.ArchitectureSearch(pd.DataFrame(rows, columns=columns), chance)
+
+
 def _plan(scale: str, sfreq: float, changes: dict[str, Any]) -> Scale:
     if check_choice("scale", scale, ("laptop", "paper")) == "laptop":
         plan = Scale(
-            {}, {"n_units": 24, "max_steps": 600}, 8, 10, 2048, (2, 6, 10), (16, 32), 12, "quick"
+            network={},
+            searched={"n_units": 24, "max_steps": 600},
+            n_architectures=24,
+            n_layers=10,
+            receptive_field=2048,
+            depths=(2, 6, 10),
+            widths=(16, 32),
+            n_snapshots=12,
+            protocol="quick",
+            equal_level=True,
+            field_range=32.0,
         )
     else:
         preset, n_layers, n_units, field = (
@@ -202,7 +264,15 @@ def _plan(scale: str, sfreq: float, changes: dict[str, Any]) -> Scale:
             "max_steps": 100_000,
         }
         plan = Scale(
-            network, {}, 39, n_layers, field, tuple(range(1, 14, 2)), (32, 64, 128), 100, "paper"
+            network=network,
+            searched={},
+            n_architectures=39,
+            n_layers=n_layers,
+            receptive_field=field,
+            depths=tuple(range(1, 14, 2)),
+            widths=(32, 64, 128),
+            n_snapshots=100,
+            protocol="paper",
         )
     if unknown := set(changes) - set(vars(plan)):
         raise TypeError(

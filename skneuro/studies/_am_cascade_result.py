@@ -1,7 +1,7 @@
 """What `studies.am_cascade` returns, with counterparts of the paper's figures."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from skneuro import brain, viz
 from skneuro.probes import ModulationProbe, ModulationTuning
-from skneuro.studies import _methods
+from skneuro.studies import _controls, _methods
 from skneuro.studies._network_jobs import Network
 from skneuro.studies._report import Results
 
@@ -25,27 +25,67 @@ class CascadeStudy:
 
     Attributes
     ----------
-    original : Network
-        Its ``model``, test ``accuracy``, modulation ``tuning``, that of its ``untrained`` start,
-        its ``development``, ``frequency`` tuning and ``confusion`` matrix.
-    controls : mapping of name to Network
-        Waveform following is scored at its own task.
+    networks : mapping of condition to list of Network
+        One for each seed of "original" and of each control, with its ``model``, test ``accuracy``
+        and modulation ``tuning``. An original also has the tuning of its ``untrained`` start, its
+        ``development``, ``frequency`` tuning and ``confusion`` matrix. Waveform following is scored
+        at its own task.
     search, depth : ArchitectureSearch
         Random architectures of one size, and of several depths and widths.
     reference : Reference
     settings : mapping
     """
 
-    original: Network
-    controls: Mapping[str, Network]
+    networks: Mapping[str, Sequence[Network]]
     search: brain.ArchitectureSearch
     depth: brain.ArchitectureSearch
     reference: brain.Reference
     settings: Mapping[str, Any]
 
     @property
+    def original(self) -> Network:
+        """The first seed of the main network."""
+        return self.networks["original"][0]
+
+    @property
+    def controls(self) -> dict[str, Network]:
+        """The first seed of each control."""
+        return {name: seeds[0] for name, seeds in self.networks.items() if name != "original"}
+
+    @cached_property
+    def calibration(self) -> brain.Calibration:
+        """The main network's seeds, beside the baselines of `brain.calibrate`."""
+        return brain.calibrate(
+            [network.model for network in self.networks["original"]],
+            reference=self.reference,
+            random_state=self.settings["random_state"],
+            protocol=self.settings["protocol"],
+            device=self.settings["device"],
+        )
+
+    @cached_property
+    def stages(self) -> pd.DataFrame:
+        """The paper's measures in the lower, middle and upper layers of each network."""
+        tunings = {name: [n.tuning for n in seeds] for name, seeds in self.networks.items()}
+        return _controls.measure_stages(tunings, self.reference)
+
+    @cached_property
+    def control_effects(self) -> pd.DataFrame:
+        """Each control minus the original in `stages`, with 95% intervals over seeds."""
+        return _controls.subtract_original(self.stages)
+
+    def by_seed(self) -> pd.DataFrame:
+        """Tabulate the accuracy and cascade similarity of each condition and seed."""
+        rows = [
+            (name, seed, network.accuracy, brain.compare(network.tuning, self.reference).cascade)
+            for name, seeds in self.networks.items()
+            for seed, network in enumerate(seeds)
+        ]
+        return pd.DataFrame(rows, columns=["condition", "seed", "accuracy", "cascade"])
+
+    @property
     def tunings(self) -> dict[str, ModulationTuning]:
-        """The modulation tuning of the original, its untrained start and the controls."""
+        """The first seed's tuning: of the original, its untrained start and the controls."""
         controls = {name: network.tuning for name, network in self.controls.items()}
         return {"original": self.original.tuning, "untrained": self.original.untrained, **controls}
 
@@ -66,7 +106,7 @@ class CascadeStudy:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate each condition's accuracy, similarity, interval and numbers of tuned units."""
+        """Tabulate the first seed's accuracy, similarity, interval and numbers of tuned units."""
         accuracies = {
             "original": self.original.accuracy,
             "untrained": self.original.development.curves["accuracy"].iloc[0],
@@ -88,7 +128,12 @@ class CascadeStudy:
         units = {name: tuning.to_frame() for name, tuning in self.tunings.items()}
         similarity = {name: result.to_frame() for name, result in self.similarities.items()}
         return {
+            "calibration": self.calibration.differences.reset_index(),
+            "calibration_by_seed": self.calibration.to_frame(),
             "summary": self.to_frame(),
+            "by_seed": self.by_seed(),
+            "control_effects": self.control_effects,
+            "stages": self.stages,
             "units": pd.concat(units, names=["condition"]).reset_index("condition"),
             "similarity": pd.concat(similarity, names=["condition"]).reset_index("condition"),
             "development": self.original.development.to_frame(),
@@ -104,6 +149,7 @@ class CascadeStudy:
         matrices = {
             f"{n.capitalize()}: {s.cascade:.2f}": s.matrix for n, s in self.similarities.items()
         }
+        yield "calibration", self.calibration.plot()
         yield "figure03_confusion", viz.plot_confusion(original.confusion)
         if len(self.depth.table):
             yield "figure04_depth", self.depth.plot_depth()
@@ -118,38 +164,50 @@ class CascadeStudy:
         yield "uncertainty", self.tests["original"].plot()
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the layerwise similarity of the original and its controls (Figure 12b)."""
-        table = pd.DataFrame({name: result.layerwise for name, result in self.similarities.items()})
-        return viz.plot_lines(table, "Layerwise similarity", ax=ax)
+        """Draw each condition's layerwise similarity, as a mean over seeds (Figure 12b)."""
+        tunings = {name: [n.tuning for n in seeds] for name, seeds in self.networks.items()}
+        tunings["untrained"] = [network.untrained for network in self.networks["original"]]
+        means = {
+            name: sum(brain.compare(t, self.reference).layerwise for t in seeds) / len(seeds)
+            for name, seeds in tunings.items()
+        }
+        return viz.plot_lines(pd.DataFrame(means), "Layerwise similarity", ax=ax)
 
     def summary(self) -> list[str]:
         """State the numbers that matter, a line each."""
-        lines = [
-            f"{row.condition}: accuracy {row.accuracy:.1%}, cascade similarity {row.cascade:.3f} "
-            f"({row.low:.3f} to {row.high:.3f})"
-            for row in self.to_frame().itertuples()
-        ]
-        rhos = self.original.development.correlation, self.search.correlation
+        means = self.by_seed().groupby("condition", sort=False).mean()
+        over_training = [n.development.correlation for n in self.networks["original"]]
         return [
-            *lines,
-            "Accuracy and similarity: rho = {:.2f} over training, {:.2f} over architectures".format(
-                *rhos
+            *self.calibration.summary(),
+            f"Means over {len(over_training)} seed(s); chance accuracy is "
+            f"{self.search.chance:.1%}:",
+            *(
+                f"  {row.Index}: accuracy {row.accuracy:.1%}, cascade similarity {row.cascade:.3f}"
+                for row in means.itertuples()
             ),
+            *_controls.describe_claims(self.control_effects),
+            f"Accuracy and similarity over training: rho = {np.mean(over_training):.2f}",
+            f"Accuracy and similarity over architectures: {self.search.describe_correlation()}",
         ]
 
     def results(self) -> Results:
         """Gather everything for a report; ``results().save(folder)`` writes it."""
         settings = self.settings
+        levels = "equal RMS" if settings["equal_level"] else "their own levels"
         others = (
             f"Networks trained on {settings['n_train']} sounds and were scored on "
-            f"{settings['n_test']} others. Three controls trained for as many steps; waveform "
-            f"following is scored at its own task. The searches drew {len(self.search.table)} and "
+            f"{settings['n_test']} others, at {levels}. The main network and four controls trained "
+            f"for equally many steps, from {settings['n_seeds']} seed(s) each. Waveform following "
+            "is scored at its own task, and the level-only control heard noise at each sound's own "
+            "level. Controls were compared with the original in thirds of the layers, with Welch's "
+            f"intervals over seeds. The searches drew {len(self.search.table)} and "
             f"{len(self.depth.table)} random architectures within {settings['receptive_field']} "
             f"samples, with the changes {settings['searched']}."
         )
         methods = [
             _methods.network(self.original.model),
             _methods.modulation(self.original.tuning, self.reference),
+            _methods.calibration(self.calibration),
             others,
         ]
         return Results(

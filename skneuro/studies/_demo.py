@@ -15,7 +15,7 @@ from skneuro.studies._sound_jobs import probe_results
 
 
 def demo(out: str | os.PathLike[str] = "skneuro-demo", *, overwrite: bool = False) -> str:
-    """Probe the pretrained network beside an untrained twin, and run a short oddball study.
+    """Probe the pretrained network beside its baselines, and run a short oddball study.
 
     Parameters
     ----------

@@ -62,6 +62,19 @@ def modulation(tuning: Any, reference: Any) -> str:
     )
 
 
+def calibration(result: Any) -> str:
+    """Describe a `Calibration`."""
+    return (
+        "Baselines had the network's numbers of layers and units, and "
+        f"{result.settings['n_seeds']} seeds each: silent units; fresh weights (untrained); those "
+        "scaled so that each layer's input varied as much as the network's (gain-matched); the "
+        "network's own weights permuted; and a hand-set bank of rectifiers and filters from 1000 "
+        "to 8 Hz. The ceiling's frequencies were drawn from the reference. A baseline counts as "
+        "beaten if the interval of the difference excludes 0; it is the wider of Student's over "
+        "seeds and a bootstrap's over units."
+    )
+
+
 def decoding(
     settings: Mapping[str, Any], scoring: str, others: Sequence[Mapping[str, Any]] = ()
 ) -> str:

@@ -5,7 +5,7 @@ import inspect
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,9 @@ from skneuro.cluster import parallel, sharing_data
 from skneuro.datasets import Sounds
 from skneuro.models._labelled_sounds import label_runs
 from skneuro.probes import FrequencyProbe, FrequencyTuning, ModulationProbe, ModulationTuning
+from skneuro.stimuli import mean_rms, rms
 
-_FORMAT = 1
+_FORMAT = 2
 _FREQUENCY_ARRAYS = (
     "frequencies",
     "amplitudes",
@@ -35,22 +36,23 @@ _FREQUENCY_ARRAYS = (
     "layers",
     "activity_scale",
 )
-_MODULATION_ARRAYS = ("rates", "synchrony", "activity", "baseline", "layers")
+_MODULATION_ARRAYS = ("rates", "synchrony", "activity", "baseline", "layers", "aliased")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One network. The main one is also tracked every so many steps, and played tones."""
+    """One network. An original is also tracked every so many steps, and played tones."""
 
     model: Any
     protocol: str
     track_every: int | None = None
     reference: Any = None
+    equal_level: bool = False
 
 
 @dataclass(frozen=True)
 class Network:
-    """A trained network, and what was measured on it. The last four are for the main one only."""
+    """A trained network, and what was measured on it. The last four are for originals only."""
 
     model: models.DilatedConvClassifier
     accuracy: float
@@ -132,6 +134,8 @@ def _digest(*values: Any) -> str:
 
 
 def _run(name: str, job: Job, sounds: Sounds, is_test: NDArray[np.bool_]) -> tuple[str, Network]:
+    if job.equal_level:
+        sounds = _at_equal_level(sounds, mean_rms(sounds[~is_test].data))
     train, test = sounds[~is_test], sounds[is_test]
     model = clone(job.model)
     net = getattr(model, "model", model)
@@ -163,6 +167,12 @@ def _run(name: str, job: Job, sounds: Sounds, is_test: NDArray[np.bool_]) -> tup
         tones.fit().tuning_,
         model.confusion_matrix(test.data, test.target),
     )
+
+
+def _at_equal_level(sounds: Sounds, level: float) -> Sounds:
+    """Bring every sound to one RMS. Silent ones stay silent."""
+    gains = [np.float32(level / (rms(sound) or level)) for sound in sounds.data]
+    return replace(sounds, data=[g * sound for g, sound in zip(gains, sounds.data, strict=True)])
 
 
 def _save(network: Network, path: Path) -> None:
@@ -212,7 +222,7 @@ def _load(path: Path) -> Network:
         result("untrained", ModulationTuning, _MODULATION_ARRAYS),
         brain.Development(
             pd.DataFrame(table[:, 1:3], steps, ["accuracy", "cascade"]),
-            pd.DataFrame(table[:, 3:], steps, layers),
+            *(pd.DataFrame(part, steps, layers) for part in np.hsplit(table[:, 3:], 2)),
         ),
         result("frequency", FrequencyTuning, _FREQUENCY_ARRAYS),
         pd.DataFrame(

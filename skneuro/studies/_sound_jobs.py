@@ -166,43 +166,48 @@ def probe_from_file(
 def probe_results(
     net: Any, reference: Any = None, protocol: str = "quick", seed: int = 0, verbose: int = 0
 ) -> Results:
-    """Measure a network beside an untrained twin."""
+    """Measure a network, and put it beside the baselines."""
     reference = reference or brain.default_reference()
-    probes = {
-        name: ModulationProbe(model, protocol, random_state=seed, verbose=verbose).fit()
-        for name, model in [("trained", net), ("untrained", net.untrained(seed))]
-    }
-    tuning = probes["trained"].tuning_
-    similarities = {name: brain.compare(probe.tuning_, reference) for name, probe in probes.items()}
+    probe = ModulationProbe(net, protocol, random_state=seed, verbose=verbose).fit()
+    tuning = probe.tuning_
+    similarity = brain.compare(tuning, reference)
     tones = FrequencyProbe(net, protocol, verbose=verbose).below_nyquist(net.sfreq_).fit().tuning_
-    summary = ["Cascade similarity to the auditory pathway:"]
-    for name, probe in probes.items():
-        line = f"  {name:<10} {similarities[name].cascade:.3f}"
-        if min(similarities[name].matrix.shape) > 1:
-            low, high = brain.cascade_test(probe.tuning_, reference, random_state=seed).interval
-            line += f" (95% interval {low:.3f} to {high:.3f})"
-        summary.append(line)
-    best = similarities["trained"].best_layers
-    summary.append(
-        "Most similar layer: " + ", ".join(f"{region} {layer}" for region, layer in best.items())
-    )
+    methods = [_methods.network(net), _methods.modulation(tuning, reference)]
+    summary, tables = ["A cascade similarity needs at least 2 layers and 2 regions."], {}
+    calibration, shown = None, {"trained": similarity}
+    if min(similarity.matrix.shape) > 1:
+        options: dict[str, Any] = {"random_state": seed, "carrier_seed": seed, "verbose": verbose}
+        calibration = brain.calibrate(net, reference=reference, protocol=protocol, **options)
+        low, high = brain.cascade_test(tuning, reference, random_state=seed).interval
+        summary = calibration.summary()
+        summary.append(f"With its units redrawn, the model scores {low:.3f} to {high:.3f} (95%).")
+        methods.append(_methods.calibration(calibration))
+        tables["calibration"] = calibration.differences.reset_index()
+        tables["calibration_by_seed"] = calibration.to_frame()
+        shown |= {
+            name: brain.compare(twin, reference)
+            for name, twin in calibration.tunings.items()
+            if name != "model"
+        }
+    summary.append(f"Most similar layer: {similarity.describe_best_layers()}")
 
     def figures() -> Iterator[tuple[str, Figure]]:
+        if calibration is not None:
+            yield "calibration", calibration.plot()
         matrices = {
-            f"{n.capitalize()}: cascade {s.cascade:.2f}": s.matrix for n, s in similarities.items()
+            f"{n.capitalize()}: cascade {s.cascade:.2f}": s.matrix for n, s in shown.items()
         }
         yield "similarity", viz.plot_similarity(matrices)
         yield "tuning_by_layer", tuning.plot()
-        yield "example_unit", probes["trained"].plot_unit(*example_unit(tuning))
+        yield "example_unit", probe.plot_unit(*example_unit(tuning))
         for name, figure in modulation_figures(tuning, tones, reference):
             yield name.partition("_")[2], figure
 
-    tables = {
-        "similarity": similarities["trained"].to_frame(),
+    tables |= {
+        "similarity": similarity.to_frame(),
         "units": tuning.to_frame(),
         "frequency_tuning": tones.to_frame(),
     }
-    methods = [_methods.network(net), _methods.modulation(tuning, reference)]
     return Results("Modulation tuning", summary, methods, seed, tables, figures)
 
 

@@ -1,5 +1,6 @@
 from ._experiments import (
     plot_accuracy_and_similarity,
+    plot_cascade_scores,
     plot_development,
     plot_distribution,
     plot_lines,
@@ -32,6 +33,7 @@ __all__ = [
     "plot_accuracy_and_similarity",
     "plot_activations",
     "plot_bars",
+    "plot_cascade_scores",
     "plot_class_counts",
     "plot_class_traces",
     "plot_components",

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from skneuro.viz._style import BLUE, PALETTE, RED, literal, name_ticks, panels
+from skneuro.viz._style import BLUE, GREY, PALETTE, RED, SKY, literal, name_ticks, panels
 
 _MARKERS = "os^Dv*"
 
@@ -71,12 +71,65 @@ def plot_development(
 
 
 def plot_accuracy_and_similarity(
-    accuracy: ArrayLike, cascade: ArrayLike, title: str = "", *, ax: Axes | None = None
+    accuracy: ArrayLike,
+    cascade: ArrayLike,
+    title: str = "",
+    *,
+    accuracy_intervals: ArrayLike | None = None,
+    cascade_intervals: ArrayLike | None = None,
+    chance: float = np.nan,
+    ax: Axes | None = None,
 ) -> Figure:
-    """Draw one point per network, from two arrays of shape (n_networks,)."""
-    figure, ((ax,),) = panels(ax, 1, 1, (4.6, 3.8))
-    ax.scatter(accuracy, cascade, color=BLUE)
-    ax.set(xlabel="Frame accuracy", ylabel="Cascade similarity", title=title)
+    """Draw one point per network.
+
+    Parameters
+    ----------
+    accuracy, cascade : arrays of shape (n_networks,)
+    title : str, default=""
+    accuracy_intervals, cascade_intervals : arrays of shape (n_networks, 2) or None, default=None
+        The lower and upper ends of error bars.
+    chance : float, default=nan
+        The accuracy of guessing, which is drawn as a line.
+    ax : Axes or None, default=None
+    """
+    figure, ((ax,),) = panels(ax, 1, 1, (5, 3.8))
+    ax.scatter(accuracy, cascade, color=BLUE, zorder=3)
+    bars: dict[str, Any] = {"color": BLUE, "alpha": 0.35, "linewidth": 1}
+    if accuracy_intervals is not None:
+        ax.hlines(cascade, *np.transpose(accuracy_intervals), **bars)
+    if cascade_intervals is not None:
+        ax.vlines(accuracy, *np.transpose(cascade_intervals), **bars)
+    if not np.isnan(chance):
+        ax.axvline(chance, color=GREY, linestyle="--", label="Chance")
+        ax.legend(frameon=False, fontsize="small")
+    ax.set(xlabel="Frame accuracy", ylabel="Cascade similarity")
+    ax.set_title(title, fontsize="medium")
+    return figure
+
+
+def plot_cascade_scores(scores: pd.DataFrame, title: str = "", *, ax: Axes | None = None) -> Figure:
+    """Draw each seed's cascade similarity, over bars of its system's mean presence and match.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        One row per seed, with "system", "cascade", "presence" and "match". A line marks the mean of
+        the first system.
+    title : str, default=""
+    ax : Axes or None, default=None
+    """
+    means = scores.groupby("system", sort=False)[["cascade", "presence", "match"]].mean()
+    figure, ((ax,),) = panels(ax, 1, 1, (7, 1.6 + 0.36 * len(means)))
+    rows = np.arange(len(means))
+    ax.barh(rows, means["presence"], 0.6, color="#D0D0D0", label="Presence: kinds of tuning")
+    ax.barh(rows, means["match"], 0.6, means["presence"], color=SKY, label="Match: frequencies")
+    own_rows = means.index.get_indexer(scores["system"])
+    ax.scatter(scores["cascade"], own_rows, s=12, color="black", label="One seed", zorder=3)
+    ax.axvline(means["cascade"].iloc[0], color=RED, linewidth=1)
+    name_ticks(ax.yaxis, means.index)
+    ax.set(xlabel="Cascade similarity", title=literal(title), ylim=(len(means) - 0.5, -0.5))
+    ax.use_sticky_edges = False
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

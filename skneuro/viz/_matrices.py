@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
-from skneuro.viz._style import literal, name_ticks, panels
+from skneuro.viz._style import GREY, literal, name_ticks, panels
 
 _MAX_ANNOTATED = 20  # classes; with more, the numbers no longer fit their cells
 
@@ -54,6 +55,11 @@ def plot_matrices(
     figure, axes = panels(ax, n_rows, n_columns, size, sharey=True)
     for panel, (title, table) in zip(axes.flat, tables.items(), strict=False):
         image = panel.imshow(table, origin="lower", aspect="auto", vmin=0, vmax=1)
+        for row, column in np.argwhere(table.isna()):
+            cell = Rectangle(
+                (column - 0.5, row - 0.5), 1, 1, hatch="///", fill=False, color=GREY, lw=0
+            )
+            panel.add_patch(cell)
         name_ticks(panel.xaxis, table.columns, fontsize=min(10, 150 / table.shape[1]))
         name_ticks(panel.yaxis, table.index)
         panel.set(title=literal(title), xlabel=table.columns.name)
@@ -61,6 +67,8 @@ def plot_matrices(
         panel.set_ylabel(table.index.name)
     for panel in axes.flat[len(tables) :]:
         panel.set_visible(False)
+    if any(table.isna().any(axis=None) for table in tables.values()):
+        label += "\n(hatched: not measurable)"
     figure.colorbar(image, ax=axes, label=label)
     return figure
 

@@ -9,10 +9,10 @@ from sklearn.model_selection import GridSearchCV, KFold
 from skorch.callbacks import Callback
 
 from skneuro import models
-from skneuro.models import ShuffledLabels, ShuffledWaveforms, WaveformFollowing
+from skneuro.models import LevelOnly, ShuffledLabels, ShuffledWaveforms, WaveformFollowing
 from skneuro.probes import UnitRecorder
 
-CONTROLS = [ShuffledLabels, ShuffledWaveforms, WaveformFollowing]
+CONTROLS = [LevelOnly, ShuffledLabels, ShuffledWaveforms, WaveformFollowing]
 
 
 class Seen(Callback):
@@ -44,6 +44,13 @@ def test_shuffled_waveforms_permutes_only_the_samples(make_net, sounds):
     assert_array_equal(np.sort(X[0]), np.sort(before))
     assert abs(np.corrcoef(X[0], before)[0, 1]) < 0.1
     assert_array_equal(sounds.data[0], before)
+
+
+def test_level_only_is_white_noise_at_each_sounds_level(make_net, sounds):
+    X, y = training_data(LevelOnly, make_net, sounds)
+    assert_array_equal(y, sounds.target)
+    assert_allclose([x.std() for x in X], [x.std() for x in sounds.data], rtol=0.08)
+    assert abs(np.corrcoef(X[0][1:], X[0][:-1])[0, 1]) < 0.1
 
 
 def test_waveform_following_learns_the_mu_law_bin_of_the_last_sample(make_net, sounds):

@@ -1,0 +1,224 @@
+"""Is one model more like the pathway than another? Over seeds and units, at equal width."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+from skneuro import viz
+from skneuro._validation import RandomState, check_count, check_number
+from skneuro.brain._compare import check_reference
+from skneuro.brain._reference import Reference
+from skneuro.brain._similarity import Population, cascade_similarity, match_similarity, similarities
+from skneuro.probes import ModulationTuning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PARTS = ("cascade", "presence", "match")
+N_RESAMPLES = 200
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelComparison:
+    """The difference in cascade similarity between two models: the first minus the second.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        One row per network: "model" ("first" or "second"), "seed", and its "cascade", "presence"
+        and "match" at equal width.
+    differences : DataFrame
+        For "cascade", "presence" and "match": the "difference", from "low" to "high".
+    settings : mapping
+    """
+
+    scores: pd.DataFrame
+    differences: pd.DataFrame
+    settings: Mapping[str, Any]
+
+    @property
+    def difference(self) -> float:
+        """The difference in mean cascade similarity."""
+        return float(self.differences.loc["cascade", "difference"])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The confidence interval of `difference`."""
+        low, high = self.differences.loc["cascade", ["low", "high"]]
+        return float(low), float(high)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the differences and their intervals, one row per part of the score."""
+        return self.differences.reset_index()
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw each network's cascade similarity, over bars of the mean presence and match."""
+        title = "Difference {:+.3f} ({:+.3f} to {:+.3f})".format(self.difference, *self.interval)
+        return viz.plot_cascade_scores(
+            self.scores.rename(columns={"model": "system"}), title, ax=ax
+        )
+
+    def __repr__(self) -> str:
+        covers = "seeds and units" if len(self.scores) > 2 else "units only, with one seed each"
+        return (
+            f"<ModelComparison | first minus second {self.difference:+.3f}; "
+            f"{self.settings['confidence']:.0%} interval {self.interval[0]:+.3f} to "
+            f"{self.interval[1]:+.3f}, over {covers}>"
+        )
+
+
+def compare_models(
+    first: ModulationTuning | Sequence[ModulationTuning],
+    second: ModulationTuning | Sequence[ModulationTuning],
+    reference: Reference | None = None,
+    *,
+    n_resamples: int = N_RESAMPLES,
+    confidence: float = 0.95,
+    random_state: RandomState = None,
+) -> ModelComparison:
+    """Estimate how much more like the pathway one model is than another.
+
+    A wider layer scores higher merely because its sample of frequencies is smoother. So the wider
+    model is scored on random subsets of its units, as many as the other has.
+
+    The interval is the wider of Welch's over seeds, and a bootstrap's over units. A model with one
+    seed is taken to vary between seeds as the other does. If both have one, the interval speaks of
+    these two networks only, and not of how they were made.
+
+    Parameters
+    ----------
+    first, second : ModulationTuning, or a sequence of them
+        One for each seed that the model was trained or drawn with.
+    reference : Reference or None, default=None
+        As in `compare`.
+    n_resamples : int, default=200
+        Draws of each network's units.
+    confidence : float, default=0.95
+        The interval's coverage.
+    random_state : int, Generator or None, default=None
+        Draws the units.
+
+    Returns
+    -------
+    comparison : ModelComparison
+
+    See Also
+    --------
+    calibrate : Compare one model with the standard baselines.
+    """
+    reference, rng = check_reference(reference), np.random.default_rng(random_state)
+    check_count("n_resamples", n_resamples, minimum=10, maximum=100_000)
+    check_number("confidence", confidence, 0, 1)
+    models = {"first": _populations(first), "second": _populations(second)}
+    every = [population.widths for seeds in models.values() for population in seeds]
+    # Layers correspond only if the models have equally many.
+    is_aligned = len({len(widths) for widths in every}) == 1
+    width = np.min(every, axis=0) if is_aligned else min(widths.min() for widths in every)
+    scores = {
+        name: Scores.of(seeds, reference, n_resamples, rng, width) for name, seeds in models.items()
+    }
+    return ModelComparison(
+        tabulate(scores, "model"),
+        difference(scores["first"], scores["second"], confidence),
+        {
+            "reference": reference.name,
+            "width": np.asarray(width).tolist(),
+            "confidence": confidence,
+            "random_state": random_state,
+        },
+    )
+
+
+def _populations(tunings: ModulationTuning | Sequence[ModulationTuning]) -> list[Population]:
+    seeds = list(tunings) if isinstance(tunings, Sequence) else [tunings]
+    if not seeds:
+        raise ValueError("Each model needs the tuning of at least one network.")
+    return [Population.of(tuning) for tuning in seeds]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One system's cascade similarity, presence and match.
+
+    Attributes
+    ----------
+    values : array of shape (n_seeds, 3)
+    unit_variances : array of shape (n_seeds, 3)
+        How much each value varies when the units are redrawn.
+    """
+
+    values: Floats
+    unit_variances: Floats
+
+    @classmethod
+    def of(
+        cls,
+        seeds: Sequence[Population],
+        reference: Reference,
+        n_resamples: int,
+        rng: np.random.Generator,
+        width: Any = None,
+    ) -> Scores:
+        """Score each population with `width` units a layer, or with all."""
+        values, variances = [], []
+        for population in seeds:
+            if min(len(population.widths), len(reference.regions)) < 2:
+                raise ValueError("A cascade needs at least 2 layers and 2 regions.")
+            widths = population.widths if width is None else np.minimum(population.widths, width)
+            n_subsets = 1 if np.array_equal(widths, population.widths) else n_resamples
+            subsets = population.redraw(widths, n_subsets, rng, replace=False)
+            redrawn = population.redraw(widths, n_resamples, rng, replace=True)
+            scores = similarities(population, reference, np.vstack([subsets, redrawn]))
+            cascade = cascade_similarity(scores.mean(axis=1))
+            match = match_similarity(scores, reference.reported)
+            parts = np.column_stack([cascade, cascade - match, match])
+            values.append(parts[:n_subsets].mean(axis=0))
+            variances.append(parts[n_subsets:].var(axis=0, ddof=1))
+        return cls(np.array(values), np.array(variances))
+
+
+def tabulate(scores: Mapping[str, Scores], name: str) -> pd.DataFrame:
+    """List every seed of every system, whose names go in the column `name`."""
+    tables = {system: pd.DataFrame(own.values, columns=PARTS) for system, own in scores.items()}
+    return pd.concat(tables, names=[name, "seed"]).reset_index()
+
+
+def difference(first: Scores, second: Scores, confidence: float) -> pd.DataFrame:
+    """Subtract the mean scores, and give each of `PARTS` its interval."""
+    unit_variance = sum(s.unit_variances.mean(axis=0) / len(s.values) for s in (first, second))
+    over_units = ndtri((1 + confidence) / 2) * np.sqrt(unit_variance)
+    margin = np.fmax(over_units, seed_margin(first.values, second.values, confidence))
+    estimate = first.values.mean(axis=0) - second.values.mean(axis=0)
+    columns = {"difference": estimate, "low": estimate - margin, "high": estimate + margin}
+    return pd.DataFrame(columns, pd.Index(PARTS, name="part"))
+
+
+def seed_margin(first: Floats, second: Floats, confidence: float) -> Floats:
+    """Give half the width of Welch's interval for a difference of means over seeds.
+
+    Parameters
+    ----------
+    first, second : arrays of shape (n_seeds, ...)
+        If one has a single seed, it borrows the other's variance. If both do, the result is NaN.
+    confidence : float
+    """
+    fewer, more = sorted([first, second], key=len)
+    if len(more) == 1:
+        return np.full(first.shape[1:], np.nan)
+    if len(fewer) == 1:
+        variance, n_free = more.var(axis=0, ddof=1) * (1 + 1 / len(more)), len(more) - 1
+    else:
+        a, b = (values.var(axis=0, ddof=1) / len(values) for values in (fewer, more))
+        spread = a**2 / (len(fewer) - 1) + b**2 / (len(more) - 1)
+        variance = a + b
+        n_free = np.divide(variance**2, spread, out=np.ones_like(variance), where=spread > 0)
+    return stdtrit(n_free, (1 + confidence) / 2) * np.sqrt(variance)

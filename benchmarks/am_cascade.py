@@ -2,28 +2,40 @@
 
 python benchmarks/am_cascade.py study ESC-10/audio OUT
 python benchmarks/am_cascade.py speech ARCTIC
-python benchmarks/am_cascade.py protocols
+python benchmarks/am_cascade.py protocols esc10-small
 """
 
 import sys
 import time
 
 import numpy as np
+import pandas as pd
 
 from skneuro import brain, datasets, models, studies
 from skneuro.probes import ModulationProbe
+from skneuro.studies._controls import stage_of_layers
 
 
 def study(audio: str, out: str) -> None:
     """Run or resume the study, and print its tables."""
     start = time.perf_counter()
-    result = studies.am_cascade(datasets.load_sounds(audio, sfreq=16_000), out=out)
-    print(f"{result} in {(time.perf_counter() - start) / 60:.1f} min")
-    print(result.to_frame().round(4).to_string(), result.original.development, sep="\n")
-    print(result.search, f"p = {result.search.p_value:.2f}", result.similarities["original"])
+    result = studies.am_cascade(datasets.load_sounds(audio, sfreq=16_000), out=out, n_seeds=5)
+    print(f"{result} in {(time.perf_counter() - start) / 60:.1f} min", *result.summary(), sep="\n")
+    print(result.by_seed().groupby("condition").agg(["mean", "std"]).round(3))
+    print(result.control_effects.query("stage != 'lower'").round(3).to_string())
+    print(result.search, f"p = {result.search.p_value:.2g}", result.similarities["original"])
     print(result.depth.table.pivot_table("accuracy", "n_layers", "n_units").round(3))
-    units = result.original.tuning.to_frame().assign(rate=lambda t: t.rate_type != "flat")
-    print(units.groupby("layer").agg({"tucf": "median", "rate": "sum", "q": "median"}).round(2))
+    originals = result.networks["original"]
+    units = pd.concat(network.tuning.to_frame() for network in originals)
+    units["rate_tuned"] = units.rate_type != "flat"
+    by_layer = units.groupby("layer").agg({"tucf": "median", "rate_tuned": "mean", "q": "median"})
+    print(by_layer.round(2))
+    stages = np.array(stage_of_layers(len(by_layer)))
+    for name in ("layerwise", "diagonal"):
+        curves = [
+            getattr(network.development, name).T.groupby(stages).mean().T for network in originals
+        ]
+        print(name, pd.concat(curves).groupby("step").agg(["mean", "std"]).round(3), sep="\n")
 
 
 def speech(folder: str) -> None:
@@ -32,14 +44,12 @@ def speech(folder: str) -> None:
     train, test = sounds[: len(sounds) * 4 // 5], sounds[len(sounds) * 4 // 5 :]
     net = models.DilatedConvClassifier(sounds.sfreq, random_state=0).fit(train.data, train.target)
     print(f"{sounds}: {net.score(test.data, test.target):.1%} of frames right")
-    for name, model in [("trained", net), ("untrained", net.untrained(0))]:
-        tuning = ModulationProbe(model).fit().tuning_
-        print(name, brain.cascade_test(tuning, random_state=0), brain.compare(tuning))
+    print(*brain.calibrate(net).summary(), sep="\n")
 
 
-def protocols() -> None:
+def protocols(name: str) -> None:
     """Compare the quick protocol with the paper's, cut from 16 carriers to 2."""
-    net = models.load_pretrained()
+    net = models.load_pretrained(name)
     quick, long = (
         brain.compare(probe.fit().tuning_)
         for probe in (ModulationProbe(net), ModulationProbe(net, "paper", n_carriers=2, n_jobs=-1))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from skneuro import brain, datasets, models, studies
 from skneuro.probes import ModulationProbe
-from skneuro.studies._controls import stage_of_layers
+from skneuro.studies._am_cascade._controls import stage_of_layers
 
 
 def study(audio: str, out: str) -> None:

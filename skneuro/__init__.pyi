@@ -12,6 +12,7 @@ from . import (
     studies,
     viz,
 )
+from ._results import load_result
 
 __version__: str
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "datasets",
     "decoding",
     "encoders",
+    "load_result",
     "metrics",
     "models",
     "probes",

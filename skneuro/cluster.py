@@ -5,14 +5,15 @@ import pickle
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 import cloudpickle
-import psutil
 from joblib import Parallel, parallel_config
 from joblib.parallel import get_active_backend
+
+from skneuro._writing import is_running
 
 _LARGE = 50_000  # bytes
 _WATCH_INTERVAL = 0.5  # s
@@ -31,7 +32,9 @@ def use_dask(client: Any = None) -> Iterator[None]:
     client : distributed.Client or None, default=None
         None means the current client.
     """
-    with parallel_config(backend=_backend_class()(client=client), n_jobs=-1):
+    with parallel_config(backend="dask", client=client):  # the public way to get at its class
+        dask_backend: Any = type(get_active_backend()[0])
+    with parallel_config(backend=_backend_class(dask_backend)(client=client), n_jobs=-1):
         yield
 
 
@@ -60,10 +63,8 @@ def parallel(n_jobs: int | None, **options: Any) -> Parallel:
 
 def _end_with(parent_pid: int) -> None:
     def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(parent_pid)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(_WATCH_INTERVAL)
+        while is_running(parent_pid):
+            time.sleep(_WATCH_INTERVAL)
         os._exit(1)  # workers write no files, so there is nothing to finish
 
     threading.Thread(target=watch, daemon=True).start()
@@ -87,11 +88,10 @@ class _Call:
 
 
 @cache
-def _backend_class() -> type:
+def _backend_class(dask_backend: Any) -> type:
     from dask.sizeof import sizeof
-    from joblib._dask import DaskDistributedBackend
 
-    class SharingBackend(DaskDistributedBackend):
+    class SharingBackend(dask_backend):
         def start_call(self) -> None:
             super().start_call()
             self.shared: dict[int, tuple[Any, Any]] = {}

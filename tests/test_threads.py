@@ -15,12 +15,12 @@ from numpy.testing import assert_allclose
 from skorch.callbacks import Callback
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skneuro._device import cpu_workers
 from skneuro._threads import workers
 from skneuro.decoding import decode
 from skneuro.encoders import GammatoneCochleagram, STFTCochleagram
 from skneuro.metrics import sample_entropy
 from skneuro.models import RecurrentRegressor
-from skneuro.models._device import cpu_workers
 from skneuro.probes import UnitRecorder
 
 
@@ -143,7 +143,7 @@ def refuse(*args, **kwargs):
 
 tempfile.TemporaryFile = refuse
 from skneuro import decoding, encoders, metrics
-from skneuro.models._toom_cook import scheme
+from skneuro.models._dilated._cpu._toom_cook import scheme
 
 decoding.decode, encoders.STFTCochleagram, metrics.sample_entropy
 assert scheme(1).finish.stats.cache_path is None

@@ -23,9 +23,9 @@ def _(n_carriers: int) -> Job:
 
     model = AutoModel.from_pretrained("facebook/wav2vec2-base-960h").eval()
     options = {"sfreq": 16_000, "rms": 1.0, "layers": LAYERS, "device": "cpu"}
-    subject = ModulationProbe(model, rates=[4], **options).fit().subject_
+    preparation = ModulationProbe(model, rates=[4], **options).fit().preparation_
     probe = ModulationProbe(model, n_carriers=n_carriers, **options)
-    trials = probe.resolve_protocol().trials(subject, subject.warmup, 0)
+    trials = probe.resolve_protocol().trials(preparation, preparation.warmup, 0)
     sounds = [np.concatenate(list(trial.stimulus(16_000, 1.0))) for trial in trials]
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ from benchmarks.speed import plain_networks as plain
 from benchmarks.speed.plain_networks import LARGE, SMALL, network
 from benchmarks.speed.timing import Job, Table
 from skneuro import brain, probes
-from skneuro.probes._subject import Subject
+from skneuro.probes._recording._preparation import Preparation
 
 table = Table("Physiology")
 
@@ -19,20 +19,20 @@ table = Table("Physiology")
 def stimuli_of(probe: Any) -> list[np.ndarray]:
     """Catch the sounds that a probe plays."""
     twin, sounds = clone(probe), []
-    measure = twin._measure
+    measure = twin.measure
 
-    def spy(subject: Subject) -> Any:
-        play = subject.play
+    def spy(preparation: Preparation) -> Any:
+        play = preparation.play
 
         def keep(pieces: Any, listen: Any, **options: Any) -> None:
             sound = np.concatenate(list(pieces)).astype(np.float32)
-            sounds.append(np.pad(sound, (max(0, subject.n_unheard + 1 - len(sound)), 0)))
+            sounds.append(np.pad(sound, (max(0, preparation.n_unheard + 1 - len(sound)), 0)))
             play([sound], listen, **options)
 
-        subject.play = keep
-        return measure(subject)
+        preparation.play = keep
+        return measure(preparation)
 
-    twin._measure = spy
+    twin.measure = spy
     twin.fit()
     return sounds
 

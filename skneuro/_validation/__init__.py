@@ -1,12 +1,20 @@
-"""The one gate for users' arrays and arguments."""
+"""The one gate for users' arrays, arguments and tables."""
 
 from skneuro._validation._arguments import (
-    RandomState,
+    MAX_PERMUTATIONS,
+    MAX_SEEDS,
     check_below_nyquist,
     check_choice,
     check_count,
     check_number,
     check_positive,
+)
+from skneuro._validation._cells import (
+    clean_text,
+    is_missing,
+    name_key,
+    parse_number,
+    parse_whole_number,
 )
 from skneuro._validation._channels import data_channels, pick_channels
 from skneuro._validation._epochs import (
@@ -14,14 +22,17 @@ from skneuro._validation._epochs import (
     check_same_times,
     check_trials,
     check_unmasked,
+    count_events,
     is_epochs,
 )
-from skneuro._validation._memory import check_memory
-from skneuro._validation._sounds import Sound, check_sound, check_sounds
+from skneuro._validation._memory import check_memory, check_sound_length
+from skneuro._validation._sounds import check_sfreq, check_sound, check_sounds
+from skneuro._validation._tables import Row, read_lines, read_table, split_cells
 
 __all__ = [
-    "RandomState",
-    "Sound",
+    "MAX_PERMUTATIONS",
+    "MAX_SEEDS",
+    "Row",
     "Trials",
     "check_below_nyquist",
     "check_choice",
@@ -30,11 +41,22 @@ __all__ = [
     "check_number",
     "check_positive",
     "check_same_times",
+    "check_sfreq",
     "check_sound",
+    "check_sound_length",
     "check_sounds",
     "check_trials",
     "check_unmasked",
+    "clean_text",
+    "count_events",
     "data_channels",
     "is_epochs",
+    "is_missing",
+    "name_key",
+    "parse_number",
+    "parse_whole_number",
     "pick_channels",
+    "read_lines",
+    "read_table",
+    "split_cells",
 ]

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-# All go to `np.random.default_rng`, which never touches the global generator, even for None.
-RandomState: TypeAlias = Any
+MAX_PERMUTATIONS = 100_000  # of one subject's labels
+MAX_SEEDS = 1000
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:

@@ -1,15 +1,20 @@
 """Turn arrays, `mne.Epochs` and lists of them into one array of trials."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from skneuro._types import Floats, Indices, Mask
 from skneuro._validation._arguments import check_number, check_positive
 from skneuro._validation._channels import pick_channels
+
+_MAX_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -35,23 +40,23 @@ class Trials:
     """
 
     data: NDArray[Any]
-    times: NDArray[np.float64]
+    times: Floats
     sfreq: float | None = None
     info: Any = None
     events: Any = None
     metadata: Any = None
-    kept: NDArray[np.bool_] | None = None
+    kept: Mask | None = None
     event_names: dict[int, str] = field(default_factory=dict)
     samples: NDArray[np.integer] | None = None
     parts: NDArray[np.integer] | None = None
 
     @cached_property
-    def sums(self) -> NDArray[np.float64]:
+    def sums(self) -> Floats:
         """Each trial's sum over time, of shape (n_trials, n_channels)."""
         with np.errstate(invalid="ignore", over="ignore"):
             return np.einsum("nct->nc", self.data, dtype=np.float64)
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
+    def take(self, rows: Indices) -> Self:
         """Keep the trials at the rising indices `rows`."""
         if len(rows) == len(self.data):
             return self
@@ -234,3 +239,12 @@ def _from_epochs(parts: list[Any], picks: Any) -> Trials:
         samples=events[:, 0],
         parts=np.repeat(np.arange(len(sizes)), sizes) if is_pooled else None,
     )
+
+
+def count_events(names: Iterable[str]) -> str:
+    """List events with their counts, for a message."""
+    counts = pd.Series(list(names), dtype=object).value_counts()
+    listed = [f"{name!r} ({count})" for name, count in sorted(counts[:_MAX_LISTED].items())]
+    if len(counts) > _MAX_LISTED:
+        listed.append(f"and {len(counts) - _MAX_LISTED} rarer ones")
+    return ", ".join(listed)

@@ -1,14 +1,12 @@
 """Turn any container of waveforms into a list of finite, mono, float32 arrays."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from skneuro._types import Sound
 from skneuro._validation._arguments import check_positive
-
-Sound: TypeAlias = NDArray[np.float32]
 
 # (zero, full scale) of integer PCM, as `scipy.io.wavfile` and soundfile return it.
 _PCM = {"uint8": (128, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
 
+from skneuro._types import Floats, Indices, Mask, Singles
 from skneuro.brain._reference import Reference
 from skneuro.brain._similarity import Population
 from skneuro.probes import ModulationProbe, ModulationTuning
-
-Widths = NDArray[np.int64]
 
 # The filters' cutoffs or centres in Hz, a third of an octave apart.
 _FILTER_RATES = 2000 * 2 ** (np.arange(-27, 1) / 3)
@@ -20,16 +19,16 @@ _SPREAD = 1.0  # octaves; the SD of the filters' rates within a layer
 _SFREQ = 8000
 
 
-def silent(widths: Widths) -> Population:
+def silent(widths: Indices) -> Population:
     """Make layers of `widths` units, none of which is tuned."""
     return Population(_in_layer(widths), lambda curve, criterion: np.full(widths.sum(), np.nan))
 
 
-def ceiling(widths: Widths, reference: Reference, rng: np.random.Generator) -> Population:
+def ceiling(widths: Indices, reference: Reference, rng: np.random.Generator) -> Population:
     """Draw each layer's units from the region at the same place along the pathway."""
     places = np.linspace(0, len(reference.regions) - 1, len(widths)).round().astype(int)
 
-    def draw(region: str, n_units: int, curve: str, criterion: str) -> NDArray[np.float64]:
+    def draw(region: str, n_units: int, curve: str, criterion: str) -> Floats:
         measure = ("r" if curve == "activity" else "t") + ("bmf" if criterion == "peak" else "ucf")
         rows = reference.select(region, measure)
         # Where no study of this region used the criterion, those with other ones stand in.
@@ -41,7 +40,7 @@ def ceiling(widths: Widths, reference: Reference, rng: np.random.Generator) -> P
         return np.concatenate([d.draw(n, rng) for d, n in zip(rows, counts, strict=True)])
 
     @cache
-    def frequencies(curve: str, criterion: str) -> NDArray[np.float64]:
+    def frequencies(curve: str, criterion: str) -> Floats:
         layers = zip(places, widths, strict=True)
         return np.concatenate([draw(reference.regions[i], n, curve, criterion) for i, n in layers])
 
@@ -68,7 +67,7 @@ def _probe_filters(sfreq: float, rates: tuple[float, ...], **protocol: Any) -> P
     return Population.of(probe.fit().tuning_)
 
 
-def _filter_units(designs: list[Any], batch: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+def _filter_units(designs: list[Any], batch: Singles) -> dict[str, NDArray[Any]]:
     """Rectify, filter, and rectify again. The first half of `designs` is low-pass."""
     envelope = np.maximum(batch[0], 0)
     units = np.array([signal.lfilter(*design, envelope) for design in designs], dtype=np.float32)
@@ -76,7 +75,7 @@ def _filter_units(designs: list[Any], batch: NDArray[np.float32]) -> dict[str, N
     return {"low-pass": low_pass, "band-pass": band_pass}
 
 
-def filter_bank(filters: Population, widths: Widths, rng: np.random.Generator) -> Population:
+def filter_bank(filters: Population, widths: Indices, rng: np.random.Generator) -> Population:
     """Set layers by hand: rates fall with depth, and the share of band-pass units rises to all.
 
     Parameters
@@ -97,6 +96,6 @@ def filter_bank(filters: Population, widths: Widths, rng: np.random.Generator) -
     )
 
 
-def _in_layer(widths: Widths) -> list[NDArray[np.bool_]]:
+def _in_layer(widths: Indices) -> list[Mask]:
     layers = np.repeat(np.arange(len(widths)), widths)
     return [layers == layer for layer in range(len(widths))]

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
 from skneuro import viz
-from skneuro._validation import RandomState, check_count, check_number
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, RandomState
+from skneuro._validation import check_count, check_number
 from skneuro.brain import _baselines
 from skneuro.brain._compare import check_reference
 from skneuro.brain._difference import N_RESAMPLES, PARTS, Scores, difference, tabulate
 from skneuro.brain._reference import Reference
 from skneuro.brain._similarity import Population
-from skneuro.probes import ModulationProbe, ModulationTuning, make_twin
-from skneuro.probes._twins import TWINS, has_weights
+from skneuro.probes import ModulationProbe, ModulationTuning, has_weights, make_twin
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
+_TWINS = ("untrained", "gain-matched", "permuted")
 _ABOUT_THE_MODEL = ("layers", "sfreq", "rms")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Result):
     """A model's cascade similarity, among baselines of the same size.
 
     Attributes
@@ -84,7 +82,7 @@ class Calibration:
             f"({self.settings['confidence']:.0%} interval {row.low:+.3f} to {row.high:+.3f})"
             for row in self.differences.itertuples()
         ]
-        if not set(TWINS) <= set(self.differences.index):
+        if not set(_TWINS) <= set(self.differences.index):
             lines.append("The model has no weights, so it has no twins to compare with.")
         return lines
 
@@ -184,13 +182,13 @@ def calibrate(
     scores = {"model": score(populations), "silent": score([_baselines.silent(widths)] * n_seeds)}
 
     about_model = {name: probe_params.get(name) for name in _ABOUT_THE_MODEL}
-    twins = [(kind, seed) for kind in TWINS for seed in range(n_seeds) if has_weights(models[0])]
+    twins = [(kind, seed) for kind in _TWINS for seed in range(n_seeds) if has_weights(models[0])]
     for kind, seed in tqdm(twins, "Baselines", disable=not verbose):
         original = models[seed % len(models)]
         twin = make_twin(original, kind, **about_model, random_state=rng)
         tunings.setdefault(kind, []).append(measure(twin))
     scores |= {
-        kind: score(list(map(Population.of, tunings[kind]))) for kind in TWINS if kind in tunings
+        kind: score(list(map(Population.of, tunings[kind]))) for kind in _TWINS if kind in tunings
     }
 
     filters = _baselines.measure_filters(tunings["model"][0])

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from skneuro import viz
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats
 from skneuro.brain._reference import Reference, default_reference
 from skneuro.brain._similarity import Population, cascade_similarity, match_similarity, similarities
 from skneuro.probes import ModulationTuning
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _TEMPORAL = ("tbmf", "tucf")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PathwaySimilarity:
+class PathwaySimilarity(Result):
     """How much each layer of a network resembles each region of the auditory pathway.
 
     Attributes
@@ -194,7 +191,7 @@ def plot_distributions(
     """
     pathway = check_reference(reference)
 
-    def pooled(measure: str) -> dict[str, NDArray[np.float64]]:
+    def pooled(measure: str) -> dict[str, Floats]:
         return {
             region: np.concatenate(
                 [[], *(d.quantiles(round(500 * d.weight)) for d in pathway.select(region, measure))]

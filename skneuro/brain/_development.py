@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from skorch.callbacks import Callback
 
 from skneuro import viz
+from skneuro._results import Result
+from skneuro._types import Axes, Figure
 from skneuro._validation import check_count
 from skneuro.brain._compare import PathwaySimilarity, compare
 from skneuro.brain._reference import Reference
 from skneuro.brain._search import rank_correlation
 from skneuro.probes import ModulationProbe
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Development:
+class Development(Result):
     """Accuracy and similarity over training.
 
     Attributes

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
-from skneuro import viz
-from skneuro._validation import RandomState, check_count, check_number
+from skneuro import stats, viz
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats, RandomState
+from skneuro._validation import check_count, check_number
 from skneuro.brain._compare import check_reference
 from skneuro.brain._reference import Reference
 from skneuro.brain._similarity import Population, cascade_similarity, match_similarity, similarities
 from skneuro.probes import ModulationTuning
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 PARTS = ("cascade", "presence", "match")
 N_RESAMPLES = 200
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelComparison:
+class ModelComparison(Result):
     """The difference in cascade similarity between two models: the first minus the second.
 
     Attributes
@@ -196,29 +192,11 @@ def difference(first: Scores, second: Scores, confidence: float) -> pd.DataFrame
     """Subtract the mean scores, and give each of `PARTS` its interval."""
     unit_variance = sum(s.unit_variances.mean(axis=0) / len(s.values) for s in (first, second))
     over_units = ndtri((1 + confidence) / 2) * np.sqrt(unit_variance)
-    margin = np.fmax(over_units, seed_margin(first.values, second.values, confidence))
     estimate = first.values.mean(axis=0) - second.values.mean(axis=0)
-    columns = {"difference": estimate, "low": estimate - margin, "high": estimate + margin}
+    low, high = stats.difference_interval(first.values, second.values, confidence)
+    columns = {
+        "difference": estimate,
+        "low": np.fmin(low, estimate - over_units),
+        "high": np.fmax(high, estimate + over_units),
+    }
     return pd.DataFrame(columns, pd.Index(PARTS, name="part"))
-
-
-def seed_margin(first: Floats, second: Floats, confidence: float) -> Floats:
-    """Give half the width of Welch's interval for a difference of means over seeds.
-
-    Parameters
-    ----------
-    first, second : arrays of shape (n_seeds, ...)
-        If one has a single seed, it borrows the other's variance. If both do, the result is NaN.
-    confidence : float
-    """
-    fewer, more = sorted([first, second], key=len)
-    if len(more) == 1:
-        return np.full(first.shape[1:], np.nan)
-    if len(fewer) == 1:
-        variance, n_free = more.var(axis=0, ddof=1) * (1 + 1 / len(more)), len(more) - 1
-    else:
-        a, b = (values.var(axis=0, ddof=1) / len(values) for values in (fewer, more))
-        spread = a**2 / (len(fewer) - 1) + b**2 / (len(more) - 1)
-        variance = a + b
-        n_free = np.divide(variance**2, spread, out=np.ones_like(variance), where=spread > 0)
-    return stdtrit(n_free, (1 + confidence) / 2) * np.sqrt(variance)

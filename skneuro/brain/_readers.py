@@ -1,6 +1,5 @@
 """Read a reference: the authors' per-study tables, or a user's own neurons."""
 
-import os
 import re
 from dataclasses import replace
 from importlib.resources import files
@@ -9,12 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skneuro._validation import check_choice
-from skneuro._validation._cells import is_missing, name_key, parse_number
-from skneuro._validation._tables import Row, read_lines, read_table
+from skneuro._types import PathLike
+from skneuro._validation import (
+    Row,
+    check_choice,
+    is_missing,
+    name_key,
+    parse_number,
+    read_lines,
+    read_table,
+)
 from skneuro.brain._reference import MEASURES, REGIONS, Distribution, Reference
 from skneuro.brain._regions import ORDER_COLUMN, order_regions
-from skneuro.probes._curve_features import CUTOFF_CRITERIA
+from skneuro.probes import ModulationTuning
 
 _UNDEFINED = {"na", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}  # besides programs' marks
 _MEASURE_COLUMN = re.compile(rf"({'|'.join(MEASURES)})s?[ _,/]*(in hz|[(\[]?hz[)\]]?)?")
@@ -22,7 +28,7 @@ _SUMMARIES = {"total", "sum", "mean", "average", "median"}
 _ZERO_HZ = 0.1  # where the release's "0 Hz" lies on a log axis
 
 
-def read_reference(path: str | os.PathLike[str], *, criterion: str = "peak_80") -> Reference:
+def read_reference(path: PathLike, *, criterion: str = "peak_80") -> Reference:
     """Read neurons to compare a network with.
 
     Distributions are averaged within a study, and then across studies.
@@ -48,7 +54,9 @@ def read_reference(path: str | os.PathLike[str], *, criterion: str = "peak_80") 
     if source.is_dir():
         nested = [source / "cumulative", source / "am-meta-analysis" / "cumulative"]
         return _read_release(next(filter(Path.is_dir, nested), source))
-    return _read_neurons(source, check_choice("criterion", criterion, CUTOFF_CRITERIA))
+    return _read_neurons(
+        source, check_choice("criterion", criterion, ModulationTuning.CUTOFF_CRITERIA)
+    )
 
 
 def _read_release(folder: Path) -> Reference:

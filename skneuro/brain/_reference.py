@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._results import Storable
+from skneuro._types import Floats, Mask
+
 REGIONS = ("AN", "CN", "SOC", "NLL", "IC", "MGB", "AC")
 # The curve and criterion that define each measure where no study does.
 MEASURES = {
@@ -23,7 +26,7 @@ _BLOCK_VALUES = 2**14  # counts that are compared while in the cache
 
 
 @dataclass(frozen=True)
-class Distribution:
+class Distribution(Storable):
     """The cumulative distribution of one measure over the neurons of one region.
 
     Parameters
@@ -60,7 +63,7 @@ class Distribution:
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         left, right = self._share(values[order], "left"), self._share(values[order], "right")
 
-        def compare(drawn: NDArray[Any]) -> NDArray[np.float64]:
+        def compare(drawn: NDArray[Any]) -> Floats:
             totals = np.cumulative_sum(drawn.take(order, axis=1), axis=1, include_initial=True)
             shares = totals * (1 / np.maximum(totals[:, -1:], 1))
             # The sample's distribution is level between its values. So it is furthest below the
@@ -77,24 +80,22 @@ class Distribution:
         """Give the share of the neurons whose value is under `frequency`, in Hz."""
         return float(self._share(np.array([frequency]), "left")[0])
 
-    def draw(self, n: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """Draw the frequencies of `n` random neurons, in Hz."""
         return self._at_shares(rng.random(n))
 
-    def quantiles(self, n: int) -> NDArray[np.float64]:
+    def quantiles(self, n: int) -> Floats:
         """Give `n` frequencies in Hz that are spread as this distribution is."""
         return self._at_shares((np.arange(n) + 0.5) / max(n, 1))
 
-    def _at_shares(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _at_shares(self, shares: Floats) -> Floats:
         knots = np.array(self.frequencies)
         place = np.interp(shares, self.shares, np.arange(len(knots)))
         low, high = np.floor(place).astype(int), np.ceil(place).astype(int)
         # As a ratio, so that a value on a step is that very frequency.
         return knots[low] * (knots[high] / knots[low]) ** (place - low)
 
-    def _share(
-        self, frequencies: NDArray[np.float64], side: Literal["left", "right"]
-    ) -> NDArray[np.float64]:
+    def _share(self, frequencies: Floats, side: Literal["left", "right"]) -> Floats:
         """Evaluate the cumulative share just to one side of each frequency."""
         knots, shares = np.array(self.frequencies), np.array(self.shares)
         above = np.searchsorted(knots, frequencies, side)
@@ -107,7 +108,7 @@ class Distribution:
 
 
 @dataclass(frozen=True, repr=False)
-class Reference:
+class Reference(Storable):
     """The neurons that a network is compared with.
 
     Parameters
@@ -130,7 +131,7 @@ class Reference:
         return [d for d in self.distributions if (d.region, d.measure) == (region, measure)]
 
     @property
-    def reported(self) -> NDArray[np.bool_]:
+    def reported(self) -> Mask:
         """Whether any neuron has each measure, shape (n_regions, n_measures)."""
         return np.array([[bool(self.select(r, m)) for m in self.measures] for r in self.regions])
 

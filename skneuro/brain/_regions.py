@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from skneuro._validation._cells import name_key
+from skneuro._validation import name_key
 from skneuro.brain._reference import REGIONS
 
 ORDER_COLUMN = "region_order"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,17 @@ from scipy.stats import norm, spearmanr, t
 from sklearn.base import clone
 
 from skneuro import viz
+from skneuro._results import Result
+from skneuro._types import Axes, Figure
 from skneuro._validation import check_number
-from skneuro.models._architectures import resolve_architecture
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from skneuro.models import DilatedConvClassifier
 
 _FEWEST_NETWORKS = 8  # with fewer, even a rho of 0.8 has an interval that includes 0
 _FEWEST_ABOVE_CHANCE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArchitectureSearch:
+class ArchitectureSearch(Result):
     """Networks of different shapes.
 
     Attributes
@@ -149,7 +147,9 @@ def summarize_search(
     for params in results["params"]:
         every = clone(search.estimator).set_params(**params).get_params()
         own = {name.split("__")[-1]: value for name, value in every.items()}
-        shapes.append(shape_row(own["architecture"], own["n_units"]))
+        net = DilatedConvClassifier(architecture=own["architecture"], n_units=own["n_units"])
+        layers, n_units = net.resolve_architecture()
+        shapes.append({"architecture": layers, "n_layers": len(layers), "n_units": n_units})
     table = pd.DataFrame(shapes)
     scorers = (
         {"accuracy": "score"} if names == ["score"] else {"accuracy": accuracy, "cascade": brain}
@@ -174,12 +174,6 @@ def summarize_search(
     else:
         check_number("chance", chance, 0, 1)
     return ArchitectureSearch(table, chance)
-
-
-def shape_row(architecture: Any, n_units: int | None) -> dict[str, Any]:
-    """Describe a network's shape, for a row of `ArchitectureSearch.table`."""
-    layers, width = resolve_architecture(architecture, n_units)
-    return {"architecture": layers, "n_layers": len(layers), "n_units": width}
 
 
 def rank_correlation(table: pd.DataFrame) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skneuro._types import Floats, Mask
 from skneuro.brain._reference import MEASURES, Reference
 from skneuro.probes import ModulationTuning
 
@@ -25,8 +26,8 @@ class Population:
         Given a curve and a criterion, each unit's frequency in Hz; NaN where undefined.
     """
 
-    in_layer: list[NDArray[np.bool_]]
-    frequencies: Callable[[str, str], NDArray[np.float64]]
+    in_layer: list[Mask]
+    frequencies: Callable[[str, str], Floats]
 
     @classmethod
     def of(cls, tuning: ModulationTuning) -> Population:
@@ -38,7 +39,7 @@ class Population:
             )
 
         @cache
-        def frequencies(curve: str, criterion: str) -> NDArray[np.float64]:
+        def frequencies(curve: str, criterion: str) -> Floats:
             if criterion == "peak":
                 return tuning.best_frequency(curve)
             return tuning.cutoff_frequency(curve, criterion)
@@ -64,9 +65,7 @@ class Population:
         return counts
 
 
-def similarities(
-    population: Population, reference: Reference, counts: NDArray[Any]
-) -> NDArray[np.float64]:
+def similarities(population: Population, reference: Reference, counts: NDArray[Any]) -> Floats:
     """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
     in_layer = population.in_layer
     counts_by_layer = [counts.compress(units, axis=1) for units in in_layer]
@@ -87,7 +86,7 @@ def similarities(
     return np.moveaxis(np.array(nested, dtype=np.float64), -1, 0)
 
 
-def cascade_similarity(matrices: NDArray[np.float64]) -> Any:
+def cascade_similarity(matrices: Floats) -> Any:
     """Weight matrices of shape (..., n_regions, n_layers) toward their diagonal."""
     if min(matrices.shape[-2:]) < 2:
         return np.nan
@@ -96,6 +95,6 @@ def cascade_similarity(matrices: NDArray[np.float64]) -> Any:
     return np.mean(weights * matrices, axis=(-2, -1)) / np.sqrt(np.mean(weights**2))
 
 
-def match_similarity(scores: NDArray[np.float64], reported: NDArray[np.bool_]) -> Any:
+def match_similarity(scores: Floats, reported: Mask) -> Any:
     """Weight scores (..., n_measures, n_regions, n_layers) as a cascade, where `reported`."""
     return cascade_similarity(np.mean(scores * reported.T[:, :, None], axis=-3))

@@ -6,26 +6,23 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from skneuro import viz
-from skneuro._validation import RandomState, check_count, check_number
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats, RandomState
+from skneuro._validation import check_count, check_number
 from skneuro.brain._compare import check_reference, compare
 from skneuro.brain._reference import Reference
 from skneuro.brain._similarity import Population, cascade_similarity, similarities
 from skneuro.probes import ModulationTuning
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CascadeTest:
+class CascadeTest(Result):
     """A cascade similarity, with a bootstrap interval and a permutation test.
 
     Attributes
@@ -45,8 +42,8 @@ class CascadeTest:
     cascade: float
     interval: tuple[float, float]
     p_value: float
-    resampled: NDArray[np.float64]
-    shuffled: NDArray[np.float64]
+    resampled: Floats
+    shuffled: Floats
     settings: Mapping[str, Any]
 
     def to_frame(self) -> pd.DataFrame:

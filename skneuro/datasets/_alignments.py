@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skneuro._validation._cells import clean_text, is_missing, parse_number
-from skneuro._validation._tables import read_lines, split_cells
+from skneuro._validation import clean_text, is_missing, parse_number, read_lines, split_cells
 from skneuro.datasets._textgrids import read_interval_tiers
 
 LABEL_SUFFIXES = (".phn", ".lab", ".textgrid")

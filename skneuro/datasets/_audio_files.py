@@ -9,9 +9,9 @@ import numpy as np
 import soundfile
 import soxr
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
 
-from skneuro._validation import Sound, check_memory, check_positive, check_sound
+from skneuro._types import Singles, Sound
+from skneuro._validation import check_memory, check_positive, check_sound
 from skneuro.datasets._audio_headers import announced_samples, with_size_filled_in
 
 AUDIO_SUFFIXES = {
@@ -92,7 +92,7 @@ def _read_sound(path: Path, sfreq: float | None) -> tuple[Sound, float]:
     return check_sound(soxr.resample(sound, rate, sfreq), str(path)), sfreq
 
 
-def _decode(path: Path) -> tuple[NDArray[np.float32], int]:
+def _decode(path: Path) -> tuple[Singles, int]:
     """Read a whole file: samples of shape (n_times, n_channels), and their rate in Hz."""
     source = _checked_source(path)
     try:
@@ -126,10 +126,10 @@ def _checked_source(path: Path) -> Path | io.BytesIO:
         return path if mended is None else io.BytesIO(mended)
 
 
-def _read_to_end(file: _Stream) -> NDArray[np.float32]:
+def _read_to_end(file: _Stream) -> Singles:
     if file.frames < _UNKNOWN_LENGTH:
         return file.read(file.frames, dtype="float32", always_2d=True)
-    blocks: list[NDArray[np.float32]] = []
+    blocks: list[Singles] = []
     while not blocks or len(blocks[-1]):
         blocks.append(file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True))
     return np.concatenate(blocks)

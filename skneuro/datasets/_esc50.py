@@ -1,16 +1,14 @@
 """ESC-50 (Piczak, 2015): load a copy, or download one."""
 
 import hashlib
-import os
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skneuro._validation import check_choice
-from skneuro._validation._cells import name_key, parse_whole_number
-from skneuro._validation._tables import Row, read_table
+from skneuro._types import PathLike
+from skneuro._validation import Row, check_choice, name_key, parse_whole_number, read_table
 from skneuro._writing import draft_folder
 from skneuro.datasets._audio_files import read_sounds
 from skneuro.datasets._label_tables import require_values
@@ -32,7 +30,7 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def load_esc50(
-    path: str | os.PathLike[str],
+    path: PathLike,
     classes: str = "paper",
     *,
     sfreq: float | None = None,
@@ -83,7 +81,7 @@ def load_esc50(
 def fetch_esc50(
     classes: str = "paper",
     *,
-    data_home: str | os.PathLike[str] | None = None,
+    data_home: PathLike | None = None,
     url: str = URL,
     known_hash: str | None = None,
     verbose: int = 1,

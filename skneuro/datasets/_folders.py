@@ -1,6 +1,5 @@
 """Load a folder that holds one subfolder of sounds per class."""
 
-import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from skneuro._validation._cells import name_key
+from skneuro._types import PathLike
+from skneuro._validation import name_key
 from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_files
 from skneuro.datasets._label_tables import read_label_table
 from skneuro.datasets._sounds import Sounds
@@ -19,9 +19,9 @@ _TAKE = re.compile(r"(?<=.)[-_ ]+take[-_ ]*\d+$", re.IGNORECASE)
 
 
 def load_sounds(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
-    labels: str | os.PathLike[str] | None = None,
+    labels: PathLike | None = None,
     sfreq: float | None = None,
     groups: Callable[[Path], Any] | None = None,
     n_jobs: int | None = -1,

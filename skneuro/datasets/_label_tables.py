@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from skneuro._validation._cells import is_missing, name_key, parse_whole_number
-from skneuro._validation._tables import Row, read_table
+from skneuro._validation import Row, is_missing, name_key, parse_whole_number, read_table
 from skneuro.datasets._audio_files import AUDIO_SUFFIXES
 
 

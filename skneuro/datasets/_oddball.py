@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._validation import RandomState, Sound, check_choice, check_count, check_number
+from skneuro._types import Floats, RandomState, Sound
+from skneuro._validation import check_choice, check_count, check_number
 from skneuro.stimuli import Stimulus
 
-Floats = NDArray[np.float64]
 _SOUND_SFREQ, _SFREQ, _TMIN, _TMAX = 100_000, 100, -0.1, 1.0
 _TIMES = np.arange(round(_TMIN * _SFREQ), round(_TMAX * _SFREQ) + 1) / _SFREQ
 _DURATION, _SECOND_ONSET = 0.1, 0.55
@@ -26,7 +26,7 @@ _TONES = {
 _PARADIGMS = {"frequency": ("S", "fD1", "fD2"), "intensity": ("S", "iD1", "iD2")}
 _EVENT_NAMES = [f"{paradigm}/{name}" for paradigm, names in _PARADIGMS.items() for name in names]
 # name: (first class's events, second class's events)
-CONTRASTS = {
+ODDBALL_CONTRASTS = {
     f"{paradigm[0]}{name}": (first, second)
     for paradigm, names in _PARADIGMS.items()
     for s, d1, d2 in [[f"{paradigm}/{condition}" for condition in names]]
@@ -86,7 +86,7 @@ class Oddball:
         -------
         epochs : list of mne.Epochs
         """
-        sides = CONTRASTS[check_choice("name", name, CONTRASTS)]
+        sides = ODDBALL_CONTRASTS[check_choice("name", name, ODDBALL_CONTRASTS)]
         return [two_classes(epochs, *sides) for epochs in self.epochs]
 
     def __repr__(self) -> str:

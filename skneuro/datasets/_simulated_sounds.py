@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skneuro._validation import RandomState, check_count, check_memory, check_positive
-from skneuro._validation._memory import check_sound_length
+from skneuro._types import RandomState
+from skneuro._validation import check_count, check_memory, check_positive, check_sound_length
 from skneuro.datasets._sounds import Sounds
 from skneuro.stimuli import am_tone, noise
 

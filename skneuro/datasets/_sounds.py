@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._validation import Sound
+from skneuro._types import Sound
 
 
 @dataclass(frozen=True, eq=False, repr=False)

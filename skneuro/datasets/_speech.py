@@ -1,6 +1,5 @@
 """Speech with a label for every sample."""
 
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from skneuro._validation import check_choice
-from skneuro._validation._cells import is_missing
+from skneuro._types import PathLike
+from skneuro._validation import check_choice, is_missing
 from skneuro.datasets._alignments import LABEL_SUFFIXES, Segment, frame_labels, read_segments
 from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_files
 from skneuro.datasets._sounds import Sounds
@@ -29,7 +28,7 @@ _CORE_TEST_SPEAKERS = {
 
 
 def load_aligned_speech(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     sfreq: float | None = None,
     tier: str | None = None,
@@ -74,7 +73,7 @@ def load_aligned_speech(
 
 
 def load_timit(
-    path: str | os.PathLike[str],
+    path: PathLike,
     subset: str = "train",
     *,
     fold_phones: bool = True,

@@ -1,18 +1,16 @@
 """The sounds that were played in an experiment, placed in its epochs."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from skneuro._types import PathLike
 from skneuro.datasets._audio_files import read_sounds
 from skneuro.stimuli import Stimulus
 
 
-def load_stimuli(
-    files: Mapping[str, str | os.PathLike[str]], tmin: float, tmax: float
-) -> dict[str, Stimulus]:
+def load_stimuli(files: Mapping[str, PathLike], tmin: float, tmax: float) -> dict[str, Stimulus]:
     """Place each condition's sound file at time 0 of an epoch, and find its tones.
 
     A tone is a stretch within 40 dB of the file's peak; gaps under 10 ms are bridged.

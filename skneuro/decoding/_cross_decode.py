@@ -1,27 +1,25 @@
 """Cross-validated decoding from some conditions of a recording to others."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from numbers import Integral
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._validation import RandomState, Trials
-from skneuro.decoding._analysis import Analysis, read_trials, remove_drift
-from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import Design, examine_design, find_runs
-from skneuro.decoding._duplicates import refuse_duplicates
-from skneuro.decoding._features import Indices
-from skneuro.decoding._folds import RecordingFolds, Split
-from skneuro.decoding._labels import Labels, read_labels
-from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
+from skneuro._types import Indices, Mask, RandomState
+from skneuro._validation import Trials
+from skneuro.decoding._evaluate import evaluate
+from skneuro.decoding._folds._crossing import Crossing
+from skneuro.decoding._folds._folded import Labelled
+from skneuro.decoding._folds._splits import resolve_balance
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
-from skneuro.decoding._splits import Scheme, make_scheme, read_runs, resolve_balance
-
-Mask = NDArray[np.bool_]
+from skneuro.decoding._scores._permutations import check_permutations
+from skneuro.decoding._trials._duplicates import refuse_duplicates
+from skneuro.decoding._trials._labels import Labels, read_labels
+from skneuro.decoding._trials._reading import read_trials
+from skneuro.decoding._trials._task import Task
 
 
 def cross_decode(
@@ -132,43 +130,26 @@ def cross_decode(
         balance=resolve_balance(balance, cv),
         pseudo_trials=pseudo_trials,
         window=window,
-        generalize=generalize,
-        n_jobs=n_jobs,
         rng=rng,
     )
-    targets = _encode(plan, labels, in_train, in_test)
+    targets = _encode(plan.task, labels, in_train, in_test)
     refuse_duplicates(trials, targets, None)
 
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         cv = [tuple(_among(used, side, len(everything.data)) for side in split) for split in cv]
-    crossing = _Crossing(plan, trials, targets, cv, n_repeats, groups, ordered, rng)
-    validation, scheme = crossing.validate(in_train, in_test)
-    permutation_test = None
-    if n_permutations:
-        scheme.require_testable()
-        # Sets that share no trial may differ as a whole, so trials then stay in their own set.
-        sides = None if (in_train & in_test).any() else in_train
-        shuffler = Shuffler.make(targets, scheme.design, [scheme.groups, sides])
-        permutation_test = PermutationTest(
-            shuffler, reverse=crossing.validate(in_test, in_train)[0]
-        )
-    settings = {**scheme.settings, "n_train": int(in_train.sum()), "n_test": int(in_test.sum())}
-    analysis = Analysis(
-        validation,
-        trials,
-        trials,
-        np.flatnonzero(in_train),
-        scheme.design,
-        permutation_test,
-        scheme.untestable,
-        settings,
-    )
-    result = analysis.run(
+    data, cautious = Labelled(trials, targets), plan.is_named_classifier
+    crossing = Crossing(data, plan.sampler, cautious, cv, n_repeats, groups, ordered)
+    folded = crossing.fold(in_train, in_test, permute=n_permutations > 0)
+
+    result = evaluate(
+        plan,
+        folded,
+        generalize=generalize,
         n_permutations=n_permutations,
         return_decisions=return_decisions,
         return_patterns=return_patterns,
         random_state=random_state,
-        rng=rng,
+        n_jobs=n_jobs,
         verbose=verbose,
     )
     if result.decision_values is None:
@@ -176,92 +157,6 @@ def cross_decode(
     decisions = np.full((len(everything.data), *result.decision_values.shape[1:]), np.nan)
     decisions[used] = result.decision_values
     return replace(result, decision_values=decisions)
-
-
-@dataclass(frozen=True)
-class _Crossing:
-    """Makes the folds from one set of trials to another. The fields are `cross_decode`'s."""
-
-    plan: Plan
-    trials: Trials
-    targets: NDArray[Any]
-    cv: Any
-    n_repeats: int | None
-    groups: Any
-    ordered: bool
-    rng: np.random.Generator
-
-    def validate(self, in_train: Mask, in_test: Mask) -> tuple[CrossValidation, Scheme]:
-        """Fold the test set, and train each fold on what is left of the training set."""
-        plan, data, targets = self.plan, self.trials.data, self.targets
-        is_splitter = not (self.cv is None or isinstance(self.cv, str | Integral | RecordingFolds))
-        folded = np.arange(len(targets)) if is_splitter else np.flatnonzero(in_test)
-        runs = read_runs(self.trials, self.groups)
-        groups = self.groups[folded] if isinstance(self.groups, np.ndarray) else self.groups
-        # One group on its own needs no folds of whole groups, if it holds no training trial.
-        is_apart = runs is not None and not np.isin(runs[in_train], runs[in_test]).any()
-        if is_apart and runs is not None and len(np.unique(runs[folded])) == 1:
-            groups = False
-        scheme = make_scheme(
-            self.trials.take(folded),
-            targets[folded],
-            plan,
-            cv=self.cv,
-            n_repeats=self.n_repeats,
-            groups=groups,
-            ordered=self.ordered,
-            rng=self.rng,
-        )
-        whole = None if scheme.groups is None else runs
-        if is_splitter:
-            outer = scheme.splits
-        else:
-            outer = [self._widen(folded[test], scheme, whole) for _, test in scheme.splits]
-        splits = [(train[in_train[train]], test[in_test[test]]) for train, test in outer]
-        if scheme.is_ours and plan.classes is not None:
-            self._require_classes(splits)
-        design = self._design(scheme, runs, in_train)
-        scheme = replace(scheme, splits=splits, design=design, groups=whole)
-        folds = remove_drift(
-            plan.folds(splits, targets, whole, self.rng), scheme, plan, self.trials
-        )
-        return CrossValidation(plan, data, targets, data, targets, folds), scheme
-
-    def _require_classes(self, splits: list[Split]) -> None:
-        if any(len(np.unique(self.targets[train])) <= self.targets.max() for train, _ in splits):
-            raise ValueError(
-                "One fold of the test trials spans all training trials of a class. That happens if "
-                "a test class is missing from much of the recording, where it could not be told "
-                "from time. Select each set only from the stretch in which its classes are mixed."
-            )
-
-    def _widen(self, test: Indices, scheme: Scheme, groups: NDArray[Any] | None) -> Split:
-        """Keep from training every trial in the test trials' groups, or in their stretch."""
-        rows = np.arange(len(self.targets))
-        if groups is not None:
-            held_out = np.isin(groups, groups[test])
-        elif scheme.kind in ("contiguous", "cycles"):
-            held_out = (rows >= test[0]) & (rows <= test[-1])
-        else:
-            held_out = np.isin(rows, test)
-        return rows[~held_out], rows[held_out]
-
-    def _design(self, scheme: Scheme, runs: NDArray[Any] | None, in_train: Mask) -> Design | None:
-        """Describe all trials by the slower of the two sets."""
-        of_test = scheme.design
-        if of_test is None:
-            return None
-        of_train = examine_design(self.targets[in_train], None if runs is None else runs[in_train])
-        if scheme.is_ours and of_test.is_slow:
-            of_train.require_separable("The training labels")
-        return replace(
-            of_test,
-            runs=find_runs(self.targets, runs),
-            may_be_slow=of_test.may_be_slow or of_train.may_be_slow,
-            in_blocks=of_test.in_blocks or of_train.in_blocks,
-            is_sticky=of_test.is_sticky or of_train.is_sticky,
-            cycles=None,
-        )
 
 
 def _select(trials: Trials, selection: Any, name: str) -> Mask:
@@ -293,10 +188,10 @@ def _subset(labels: Labels, mask: Mask) -> Labels:
     return replace(labels, values=labels.values[mask])
 
 
-def _encode(plan: Plan, labels: Labels, in_train: Mask, in_test: Mask) -> NDArray[Any]:
+def _encode(task: Task, labels: Labels, in_train: Mask, in_test: Mask) -> NDArray[Any]:
     """Encode both sets as the training classes. A trial in both has one class."""
-    of_test = plan.encode_test(_subset(labels, in_test), pair_last=True)
+    of_test = task.encode_test(_subset(labels, in_test), pair_last=True)
     targets = np.empty(len(in_train), dtype=of_test.dtype)
     targets[in_test] = of_test
-    targets[in_train] = plan.encode(labels.values[in_train])
+    targets[in_train] = task.encode(labels.values[in_train])
     return targets

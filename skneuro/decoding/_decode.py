@@ -3,18 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skneuro._validation import RandomState, Trials
-from skneuro.decoding._analysis import Analysis, read_trials, remove_drift
-from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._duplicates import refuse_duplicates
-from skneuro.decoding._labels import read_labels
-from skneuro.decoding._permutations import PermutationTest, Shuffler, check_permutations
+from skneuro._types import RandomState
+from skneuro.decoding._evaluate import evaluate
+from skneuro.decoding._folds._folded import Labelled, fold_recording
+from skneuro.decoding._folds._splits import make_scheme, resolve_balance
+from skneuro.decoding._folds._two_sets import fold_two_sets, read_test_set
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
-from skneuro.decoding._splits import Scheme, make_scheme, resolve_balance
-from skneuro.decoding._transfer import plan_transfer, read_test_set
+from skneuro.decoding._scores._permutations import check_permutations
+from skneuro.decoding._trials._duplicates import refuse_duplicates
+from skneuro.decoding._trials._labels import read_labels
+from skneuro.decoding._trials._reading import read_trials
 
 
 def decode(
@@ -136,73 +136,37 @@ def decode(
         balance=resolve_balance(balance, cv),
         pseudo_trials=pseudo_trials,
         window=window,
-        generalize=generalize,
-        n_jobs=n_jobs,
         rng=rng,
     )
-    targets = plan.encode(labels.values)
+    data, permute = Labelled(trials, plan.task.encode(labels.values)), n_permutations > 0
+
     if test is None:
         scheme = make_scheme(
-            trials,
-            targets,
-            plan,
-            cv=cv,
-            n_repeats=n_repeats,
-            groups=groups,
-            ordered=ordered,
-            rng=rng,
+            *data, plan.sampler, cv=cv, n_repeats=n_repeats, groups=groups, ordered=ordered
         )
-        refuse_duplicates(trials, targets, None if groups is None else scheme.groups)
-        analysis = _plan_cross_validation(plan, trials, targets, scheme, n_permutations > 0, rng)
-    else:
-        if cv is not None or not (groups is None or groups is False):
-            raise ValueError(
-                "test replaces cross-validation, so there are no folds for cv or groups to shape. "
-                "Drop them, or use cross_decode, which keeps groups whole."
-            )
+        refuse_duplicates(*data, None if groups is None else scheme.groups)
+        cautious = plan.is_named_classifier
+        folded = fold_recording(data, scheme, plan.sampler, cautious=cautious, permute=permute)
+    elif cv is None and (groups is None or groups is False):
         tested, test_labels = read_test_set(test, y, trials, generalize, **reading)
-        analysis = plan_transfer(
-            plan,
-            (trials, tested),
-            (targets, plan.encode_test(test_labels)),
-            n_repeats=n_repeats,
-            ordered=ordered,
-            permute=n_permutations > 0,
-            rng=rng,
+        other = Labelled(tested, plan.task.encode_test(test_labels))
+        folded = fold_two_sets(
+            data, other, plan.sampler, n_repeats=n_repeats, ordered=ordered, permute=permute
         )
-    return analysis.run(
+    else:
+        raise ValueError(
+            "test replaces cross-validation, so there are no folds for cv or groups to shape. "
+            "Drop them, or use cross_decode, which keeps groups whole."
+        )
+
+    return evaluate(
+        plan,
+        folded,
+        generalize=generalize,
         n_permutations=n_permutations,
         return_decisions=return_decisions,
         return_patterns=return_patterns,
         random_state=random_state,
-        rng=rng,
+        n_jobs=n_jobs,
         verbose=verbose,
-    )
-
-
-def _plan_cross_validation(
-    plan: Plan,
-    trials: Trials,
-    targets: NDArray[Any],
-    scheme: Scheme,
-    permute: bool,
-    rng: np.random.Generator,
-) -> Analysis:
-    folds = plan.folds(scheme.splits, targets, scheme.groups, rng)
-    folds = remove_drift(folds, scheme, plan, trials)
-    test = None
-    if permute:
-        scheme.require_testable()
-        test = PermutationTest(Shuffler.make(targets, scheme.design, [scheme.groups]))
-    validation = CrossValidation(plan, trials.data, targets, trials.data, targets, folds)
-    everything = np.arange(len(targets))
-    return Analysis(
-        validation,
-        trials,
-        trials,
-        everything,
-        scheme.design,
-        test,
-        scheme.untestable,
-        scheme.settings,
     )

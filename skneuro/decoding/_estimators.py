@@ -1,5 +1,6 @@
 """Decoding over time as scikit-learn transformers."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,18 +10,28 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._validation import RandomState, Trials, check_same_times
-from skneuro.decoding._analysis import read_trials
-from skneuro.decoding._cross_validation import CrossValidation
-from skneuro.decoding._design import examine_design
-from skneuro.decoding._features import Features, Floats
-from skneuro.decoding._fitted import decision_values, predicted_classes
-from skneuro.decoding._labels import Labels, read_labels
-from skneuro.decoding._named import Named
-from skneuro.decoding._patterns import haufe_patterns, patterns_to_evoked
-from skneuro.decoding._plan import Fold, Plan
-from skneuro.decoding._scoring import implies_classes
-from skneuro.decoding._splits import make_scheme, read_runs
+from skneuro._seeds import draw_seed
+from skneuro._types import Floats, RandomState
+from skneuro._validation import Trials, check_same_times
+from skneuro.decoding._cells._features import Features
+from skneuro.decoding._cells._table import Cells
+from skneuro.decoding._folds._folded import Folded, Labelled
+from skneuro.decoding._folds._sampling import Fold
+from skneuro.decoding._folds._splits import make_scheme, read_runs
+from skneuro.decoding._folds._timing import examine_timing
+from skneuro.decoding._plan import Plan
+from skneuro.decoding._scores._cross_validation import CrossValidation
+from skneuro.decoding._scores._measures import score_cells
+from skneuro.decoding._scores._patterns import (
+    all_training_features,
+    coefficients,
+    haufe_patterns,
+    patterns_to_evoked,
+)
+from skneuro.decoding._solvers._fitted import decision_values, predicted_classes
+from skneuro.decoding._solvers._named import Named
+from skneuro.decoding._trials._labels import Labels, implies_classes, read_labels
+from skneuro.decoding._trials._reading import read_trials
 
 _NESTED = "estimator__"
 
@@ -143,28 +154,36 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         """
         trials = self._read(X)
         labels = read_labels(trials, y)
-        rng = self._fit(trials, labels)
-        plan, targets = self.plan_, self.plan_.encode(labels.values)
+        self._fit(trials, labels)
+        plan, targets = self.plan_, self.plan_.task.encode(labels.values)
         # These values are features and no finding, so sorted classes are not refused.
-        ordered = self.ordered and not examine_design(targets, read_runs(trials, groups)).confound
+        ordered = self.ordered and not examine_timing(targets, read_runs(trials, groups)).confound
         splits = make_scheme(
             trials,
             targets,
-            plan,
+            plan.sampler,
             cv=self.cv,
             n_repeats=None,
             groups=groups,
             ordered=ordered,
-            rng=rng,
         ).splits
         if len(np.unique(np.concatenate([test for _, test in splits]))) < len(targets):
             raise ValueError("cv must test every trial, or fit_transform has no value for some.")
         folds = [
-            Fold(plan.training_rows(train, targets, rng, lambda: "a training fold"), test, test)
+            Fold(plan.sampler.training_rows(train, targets, "a training fold"), test, test)
             for train, test in splits
         ]
-        validation = CrossValidation(plan, trials.data, targets, trials.data, targets, folds)
-        return validation.run(score=False, decide=True)[1]
+        data, cells = Labelled(trials, targets), self._cells(trials)
+        validation = CrossValidation(
+            plan.task,
+            Folded(data, data, folds),
+            cells,
+            cells,
+            plan.decoder,
+            self._generalize,
+            self.n_jobs,
+        )
+        return np.asarray(validation.run(score=False, decide=True)[1])
 
     def transform(self, X: Any) -> Floats:
         """Give decision values, or predictions for a regressor.
@@ -189,7 +208,9 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict one label or target per trial, from its decision values averaged over time."""
         values = self._mean_decisions(X)
-        return values if self.plan_.classes is None else predicted_classes(values, self.classes_)
+        return (
+            values if self.plan_.task.classes is None else predicted_classes(values, self.classes_)
+        )
 
     def score_times(self, X: Any, y: Any = None) -> Floats:
         """Score each time point: shape (n_times,), or (n_train_times, n_test_times)."""
@@ -198,7 +219,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Average the scores over the times at which training and test match."""
         trials = self._read_new(X, self._generalize)
-        matching = np.abs(self.times_[:, None] - self.plan_.times(trials)) < 1e-6
+        matching = np.abs(self.times_[:, None] - self._cells(trials).axes["time"]) < 1e-6
         if not self._generalize or np.array_equal(matching, np.eye(len(matching))):
             return float(self._score(trials, y, False).mean())
         if not matching.any():
@@ -209,20 +230,25 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         """Give the patterns as an `mne.Evoked`; with several classes, those of class `label`."""
         check_is_fitted(self)
         return patterns_to_evoked(
-            self.patterns_, self.info_, self.times_, self.class_names_, self.plan_.classes, label
+            self.patterns_,
+            self.info_,
+            self.times_,
+            self.class_names_,
+            self.plan_.task.classes,
+            label,
         )
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted."""
-        if self.plan_.classes is None:
+        if self.plan_.task.classes is None:
             raise AttributeError("A regression has no classes_.")
-        return self.plan_.classes
+        return self.plan_.task.classes
 
     @property
     def coef_(self) -> Floats:
         """The weights on the unscaled data."""
-        coef = self.plan_.coef(self.models_)
+        coef = coefficients(self.models_, self.cells_)
         if coef is None:
             raise AttributeError("coef_ needs a linear estimator, alone or after StandardScaler.")
         return coef
@@ -230,7 +256,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     def _read(self, X: Any) -> Trials:
         return read_trials(X, sfreq=self.sfreq, tmin=self.tmin, picks=self.picks)
 
-    def _fit(self, trials: Trials, labels: Labels) -> np.random.Generator:
+    def _fit(self, trials: Trials, labels: Labels) -> None:
         rng = np.random.default_rng(self.random_state)
         plan = Plan.make(
             trials,
@@ -240,21 +266,23 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             balance=self.balance,
             pseudo_trials=self.pseudo_trials,
             window=self.window,
-            generalize=self._generalize,
-            n_jobs=self.n_jobs,
             rng=rng,
         )
-        targets = plan.encode(labels.values)
-        rows = plan.training_rows(np.arange(len(targets)), targets, rng, lambda: "X")
-        features, targets = Features(trials.data, rows, plan.width), targets[rows[:, 0]]
-        self.plan_, self.models_ = plan, plan.fit(features, targets, self.n_jobs)
-        self.patterns_ = plan.as_channels(haufe_patterns(self.models_, features, targets))
-        self.class_names_ = plan.class_names
-        self.times_, self.sfreq_, self.info_ = plan.times(trials), trials.sfreq, trials.info
+        data, cells = (
+            Labelled(trials, plan.task.encode(labels.values)),
+            Cells.over_time(trials, plan.width),
+        )
+        features, targets = all_training_features(Folded(data, data, []), plan.sampler, cells)
+        self.models_ = plan.decoder.fit(features, targets, self.n_jobs)
+        self.patterns_ = haufe_patterns(self.models_, features, targets)
+        self.plan_, self.cells_, self.class_names_ = plan, cells, plan.task.class_names
+        self.times_, self.sfreq_, self.info_ = cells.axes["time"], trials.sfreq, trials.info
         self.n_features_in_ = trials.data.shape[2]
         self.n_channels_ = trials.data.shape[1]
-        self.seed_ = int(rng.integers(2**63))  # so that scoring twice gives one answer
-        return rng
+        self.seed_ = draw_seed(rng)  # so that scoring twice gives one answer
+
+    def _cells(self, trials: Trials) -> Cells:
+        return Cells.over_time(trials, self.plan_.width)
 
     def _read_new(self, X: Any, any_times: bool) -> Trials:
         check_is_fitted(self)
@@ -268,25 +296,27 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input. Features here are time samples."
             )
         if timed and not any_times:
-            check_same_times(self.times_, self.plan_.times(trials), "The training data and X")
+            check_same_times(
+                self.times_, self._cells(trials).axes["time"], "The training data and X"
+            )
         elif timed and not np.isclose(trials.sfreq or 0, self.sfreq_ or 0):
             raise ValueError(f"X is at {trials.sfreq} Hz, but fit saw {self.sfreq_} Hz.")
         return trials
 
     def _decide(self, trials: Trials, generalize: bool) -> Floats:
-        features = Features(trials.data, np.arange(len(trials.data))[:, None], self.plan_.width)
-        return decision_values(self.models_, features, generalize, len(self.times_))
+        features = Features(trials.data, np.arange(len(trials.data))[:, None], self._cells(trials))
+        return decision_values(self.models_, features, generalize)
 
     def _mean_decisions(self, X: Any) -> Floats:
         return self._decide(self._read_new(X, any_times=False), generalize=False).mean(axis=1)
 
     def _score(self, trials: Trials, y: Any, generalize: bool) -> Floats:
-        plan, rng = self.plan_, np.random.default_rng(self.seed_)
-        targets = plan.encode_test(read_labels(trials, y))
-        rows = plan.test_rows(np.arange(len(targets)), targets, rng, lambda: "X")
-        features = Features(trials.data, rows, plan.width)
-        n_train_times = len(self.times_) if generalize else None
-        return plan.scoring.score(self.models_, features, targets[rows[:, 0]], n_train_times)[0]
+        task = self.plan_.task
+        sampler = replace(self.plan_.sampler, rng=np.random.default_rng(self.seed_))
+        targets = task.encode_test(read_labels(trials, y))
+        rows = sampler.test_rows(np.arange(len(targets)), targets, "X")
+        features = Features(trials.data, rows, self._cells(trials))
+        return score_cells(task, self.models_, features, targets[rows[:, 0]], generalize).values
 
     def _regresses(self) -> bool:
         """Tell whether this is a regression. For "ridge", only the targets settle it."""
@@ -295,8 +325,8 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             return hasattr(self.estimator, "__sklearn_tags__") and is_regressor(self.estimator)
         if named.name != "ridge":
             return False
-        if hasattr(self, "plan_") and self.plan_.name == "ridge":
-            return self.plan_.classes is None
+        if hasattr(self, "plan_") and self.plan_.decoder.name == "ridge":
+            return self.plan_.task.classes is None
         return not implies_classes(self.scoring)
 
     def __sklearn_tags__(self) -> Tags:

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro import viz
-from skneuro.decoding._features import Floats
-from skneuro.decoding._patterns import name_contrast, patterns_to_evoked
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats, Mask
+from skneuro.decoding._scores._patterns import name_contrast, patterns_to_evoked
 
 _ALPHA = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DecodingResult:
+class DecodingResult(Result):
     """Decoding scores over time.
 
     Attributes
@@ -31,6 +28,8 @@ class DecodingResult:
         The mean over folds.
     fold_scores : array of shape (n_folds, ...)
         Folds share training data, so they are not independent samples for a test.
+    dims : tuple of str
+        The name of each axis of `scores`: ("time",), or ("train_time", "test_time").
     times, test_times : arrays of shape (n_times,)
         Training and test times in seconds; in samples for an array without ``sfreq``.
     chance : float
@@ -63,6 +62,7 @@ class DecodingResult:
 
     scores: Floats
     fold_scores: Floats
+    dims: tuple[str, ...]
     times: Floats
     test_times: Floats
     chance: float
@@ -79,7 +79,13 @@ class DecodingResult:
     info: Any = None
 
     @property
-    def significant(self) -> NDArray[np.bool_] | None:
+    def axes(self) -> dict[str, Floats]:
+        """The name and the coordinates of each axis of `scores`."""
+        known = {"time": self.times, "train_time": self.times, "test_time": self.test_times}
+        return {name: known[name] for name in self.dims}
+
+    @property
+    def significant(self) -> Mask | None:
         """Where `p_values` are at most 0.05; None without permutations."""
         return None if self.p_values is None else self.p_values <= _ALPHA
 
@@ -92,11 +98,12 @@ class DecodingResult:
 
     def diagonal(self) -> DecodingResult:
         """Reduce a generalisation to its matching times, without the matrix's p-values."""
-        if self.scores.ndim != 2 or not np.array_equal(self.times, self.test_times):
+        if "train_time" not in self.dims or not np.array_equal(self.times, self.test_times):
             raise ValueError("diagonal needs a generalisation with equal training and test times.")
         return replace(
             self,
             scores=self.scores.diagonal().copy(),
+            dims=("time",),
             fold_scores=self.fold_scores.diagonal(axis1=1, axis2=2).copy(),
             chance_scores=None if self.chance_scores is None else self.chance_scores.diagonal(),
             p_values=None,
@@ -105,10 +112,9 @@ class DecodingResult:
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the scores, one row per time or per pair of times."""
-        axes = {"time": self.times}
-        if self.scores.ndim == 2:
-            axes = {"train_time": self.times, "test_time": self.test_times}
-        frame = pd.MultiIndex.from_product([*axes.values()], names=[*axes]).to_frame(index=False)
+        frame = pd.MultiIndex.from_product([*self.axes.values()], names=self.dims).to_frame(
+            index=False
+        )
         frame["score"] = self.scores.ravel()
         frame["chance"] = self.chance if self.chance_scores is None else self.chance_scores.ravel()
         if self.p_values is not None:
@@ -147,7 +153,7 @@ class DecodingResult:
             "time_unit": time_unit or own_unit,
             "onsets": [scale * onset for onset in options.get("onsets", ())],
         }
-        if self.scores.ndim == 2:
+        if "train_time" in self.dims:
             times = scale * self.times, scale * self.test_times
             return viz.plot_time_matrix(*times, self.scores, ax=ax, **options)
         if self.chance_scores is not None and options["chance"] is self.chance:
@@ -161,14 +167,12 @@ class DecodingResult:
 
     def __repr__(self) -> str:
         peak = np.unravel_index(np.nan_to_num(self.scores, nan=-np.inf).argmax(), self.scores.shape)
-        where = " x ".join(
-            f"{axis[i]:g}" for axis, i in zip((self.times, self.test_times), peak, strict=False)
-        )
+        where = " x ".join(f"{axis[i]:g}" for axis, i in zip(self.axes.values(), peak, strict=True))
         names = [] if self.classes is None else self.classes.tolist()
         what = " vs ".join(map(str, names)) if len(names) <= 3 else f"{len(names)} classes"
         return (
             f"<DecodingResult | {what or 'regression'}; "
             f"{' x '.join(map(str, self.scores.shape))} times, "
-            f"{len(self.fold_scores)} folds; {self.scoring} peaks at {self.scores[peak]:.3f} "
+            f"{self.settings['n_folds']} folds; {self.scoring} peaks at {self.scores[peak]:.3f} "
             f"(time {where}), chance {self.chance:.3g}>"
         )

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from joblib import delayed
 
-from skneuro._validation import RandomState, is_epochs
+from skneuro._seeds import draw_seed
+from skneuro._types import RandomState
+from skneuro._validation import is_epochs
 from skneuro.cluster import parallel, sharing_data
 from skneuro.decoding._decode import decode
 from skneuro.decoding._result import DecodingResult
@@ -47,7 +49,7 @@ def decode_subjects(
         for name, subject, own_test in _pair(subjects, test):
             given = subject if isinstance(subject, tuple) else [subject]
             data = dict(zip(("X", "y", "groups"), given, strict=False))
-            seed = int(rng.integers(2**63))
+            seed = draw_seed(rng)
             yield delayed(_decode_one)(name, **data, test=own_test, random_state=seed, **options)
 
     with sharing_data():

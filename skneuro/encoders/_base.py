@@ -10,10 +10,9 @@ from sklearn.utils import Tags
 
 from skneuro._kernels import kernel
 from skneuro._threads import workers
-from skneuro._validation import Sound, check_choice, check_positive, check_sounds
-from skneuro._validation._sounds import check_sfreq
+from skneuro._types import Floats, Indices, Singles, Sound
+from skneuro._validation import check_choice, check_positive, check_sfreq, check_sounds
 
-Singles = NDArray[np.float32]
 _SAMPLES_PER_TASK = 2**19
 MAX_FILTERS = 10_000
 
@@ -24,7 +23,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     sfreq: float
     n_jobs: int | None
 
-    def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
+    def _design(self) -> tuple[Floats, Callable[[Sound], Singles]]:
         """Validate the parameters; give the features' frequencies, and the encoding function."""
         raise NotImplementedError
 
@@ -86,7 +85,7 @@ class Cochleagram(Encoder):
         check_choice("scale", self.scale, ("linear", "log"))
         check_positive("floor", self.floor)
 
-    def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> NDArray[np.intp]:
+    def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> Indices:
         """Give the first of the frames, `hop` samples apart, in each step; then `n_frames`."""
         n_steps = int(n_samples * self.out_sfreq / self.sfreq + 0.5) + 1
         starts = np.ceil((np.arange(n_steps) - 0.5) * self.sfreq / (self.out_sfreq * hop) - 1e-9)
@@ -99,7 +98,7 @@ class Cochleagram(Encoder):
 
 
 @kernel()
-def step_means(frames: Singles, edges: NDArray[np.intp], means: Singles) -> None:
+def step_means(frames: Singles, edges: Indices, means: Singles) -> None:
     """Average the rows of `frames` between `edges`, into the columns of `means`.
 
     A step with no row of its own takes the one at its edge.

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._kernels import kernel
-from skneuro._validation import Sound, check_below_nyquist, check_count, check_positive
-from skneuro.encoders._base import MAX_FILTERS, Cochleagram, Singles
+from skneuro._types import Floats, Indices, Singles, Sound
+from skneuro._validation import check_below_nyquist, check_count, check_positive
+from skneuro.encoders._base import MAX_FILTERS, Cochleagram
 
 # Glasberg and Moore (1990): the bandwidth at f is (f + _ERB_OFFSET) / _EAR_Q.
 _EAR_Q, _ERB_OFFSET = 9.26449, 24.7 * 9.26449
@@ -63,7 +64,7 @@ class GammatoneCochleagram(Cochleagram):
         self.floor = floor
         self.n_jobs = n_jobs
 
-    def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
+    def _design(self) -> tuple[Floats, Callable[[Sound], Singles]]:
         self._check_output()
         fmax = 0.45 * self.sfreq if self.fmax is None else check_positive("fmax", self.fmax)
         check_below_nyquist("fmax", fmax, self.sfreq)
@@ -87,9 +88,7 @@ class GammatoneCochleagram(Cochleagram):
 
 
 @kernel(fastmath={"contract"})
-def _rectified_means(
-    sound: Sound, poles: NDArray[np.complex128], edges: NDArray[np.intp]
-) -> NDArray[np.float64]:
+def _rectified_means(sound: Sound, poles: NDArray[np.complex128], edges: Indices) -> Floats:
     """Filter, rectify and average between `edges`, as `step_means` does: (n_filters, n_steps)."""
     means = np.empty((len(poles), len(edges) - 1))
     for first in range(0, len(poles), _BANK):

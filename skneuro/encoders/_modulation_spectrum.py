@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from skneuro._validation import Sound, check_below_nyquist, check_count, check_positive
-from skneuro.encoders._base import MAX_FILTERS, Encoder, Singles
+from skneuro._types import Floats, Singles, Sound
+from skneuro._validation import check_below_nyquist, check_count, check_positive
+from skneuro.encoders._base import MAX_FILTERS, Encoder
 
 
 class ModulationSpectrum(Encoder):
@@ -52,7 +52,7 @@ class ModulationSpectrum(Encoder):
         self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
+    def _design(self) -> tuple[Floats, Callable[[Sound], Singles]]:
         from scipy.signal import hilbert  # slow to import
 
         sfreq, q = check_positive("sfreq", self.sfreq), check_positive("q", self.q)

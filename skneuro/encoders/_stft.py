@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from scipy import fft
 
-from skneuro._validation import Sound, check_number, check_positive
-from skneuro.encoders._base import Cochleagram, Singles, step_means
+from skneuro._types import Floats, Singles, Sound
+from skneuro._validation import check_number, check_positive
+from skneuro.encoders._base import Cochleagram, step_means
 
 _CHUNK_VALUES = 2**18
 _MAX_WIDTH = 1_000_000  # samples
@@ -67,7 +67,7 @@ class STFTCochleagram(Cochleagram):
         self.floor = floor
         self.n_jobs = n_jobs
 
-    def _design(self) -> tuple[NDArray[np.float64], Callable[[Sound], Singles]]:
+    def _design(self) -> tuple[Floats, Callable[[Sound], Singles]]:
         self._check_output()
         width = round(check_positive("window", self.window) * self.sfreq)
         if width < 2:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._kernels import kernel
+from skneuro._types import Floats, Indices
 from skneuro._validation import check_count, check_number
 
 
@@ -42,9 +43,7 @@ def sample_entropy(x: ArrayLike, m: int = 2, r: float = 0.15, *, relative: bool 
 
 
 @kernel()
-def _count_matches(
-    series: NDArray[np.float64], orders: NDArray[np.intp], radii: NDArray[np.float64]
-) -> NDArray[np.int64]:
+def _count_matches(series: Floats, orders: Indices, radii: Floats) -> NDArray[np.int64]:
     """Sort templates by their first sample, so that only a window of neighbours can match."""
     n = orders.shape[1]
     m = series.shape[1] - n

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from skneuro._types import Floats
 from skneuro._validation import check_below_nyquist, check_positive
 
 
@@ -43,7 +44,7 @@ def vector_strength(activity: ArrayLike, rate: float, sfreq: float) -> Any:
     return synchrony_from_sums(np.einsum("...t,bt->...b", values, basis))  # with no float64 copy
 
 
-def phase_basis(rate: float, times: ArrayLike) -> NDArray[np.float64]:
+def phase_basis(rate: float, times: ArrayLike) -> Floats:
     """Give the rows 1, cos and sin, whose products with activity feed `synchrony_from_sums`.
 
     Parameters
@@ -61,7 +62,7 @@ def phase_basis(rate: float, times: ArrayLike) -> NDArray[np.float64]:
     return np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)])
 
 
-def synchrony_from_sums(sums: NDArray[np.float64]) -> Any:
+def synchrony_from_sums(sums: Floats) -> Any:
     """Finish a vector strength that was accumulated piece by piece.
 
     Parameters

@@ -1,19 +1,33 @@
-from ._architectures import sample_architectures
-from ._chainer import read_chainer_model
-from ._controls import LevelOnly, ShuffledLabels, ShuffledWaveforms, WaveformFollowing
-from ._dilated_classifier import DilatedConvClassifier
-from ._dilated_module import DilatedConvNet
+from ._dilated._architectures import sample_architectures
+from ._dilated._chainer import read_chainer_model
+from ._dilated._classifier import DilatedConvClassifier
+from ._dilated._controls import (
+    Control,
+    LevelOnly,
+    ShuffledLabels,
+    ShuffledWaveforms,
+    WaveformFollowing,
+)
+from ._dilated._labelled_sounds import hold_out_sounds
+from ._dilated._module import DilatedConvNet
+from ._electrodes import Block, Electrodes, Recordable
 from ._evaluation import SeedSelection, best_of_seeds, cross_validate_responses, score_conditions
-from ._eve import Eve
-from ._files import load_model, load_pretrained, save_model
-from ._recurrent_module import RecurrentNet
-from ._recurrent_regressor import RecurrentRegressor
+from ._files import is_model_file, list_pretrained, load_model, load_pretrained, save_model
+from ._recurrent._module import RecurrentNet
+from ._recurrent._regressor import RecurrentRegressor
+from ._skorch._eve import Eve
+from ._skorch._training import BaseNet
 
 __all__ = [
+    "BaseNet",
+    "Block",
+    "Control",
     "DilatedConvClassifier",
     "DilatedConvNet",
+    "Electrodes",
     "Eve",
     "LevelOnly",
+    "Recordable",
     "RecurrentNet",
     "RecurrentRegressor",
     "SeedSelection",
@@ -22,6 +36,9 @@ __all__ = [
     "WaveformFollowing",
     "best_of_seeds",
     "cross_validate_responses",
+    "hold_out_sounds",
+    "is_model_file",
+    "list_pretrained",
     "load_model",
     "load_pretrained",
     "read_chainer_model",

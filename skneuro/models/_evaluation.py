@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,11 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
 from skneuro import metrics, viz
-from skneuro._validation import RandomState, check_count, check_trials
+from skneuro._results import Result
+from skneuro._seeds import draw_seed
+from skneuro._types import Axes, Figure, Indices, RandomState
+from skneuro._validation import MAX_SEEDS, check_count, check_trials
 from skneuro.cluster import parallel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-MAX_SEEDS = 1000
 
 
 def score_conditions(model: Any, X: Any, y: Any, labels: Any) -> pd.DataFrame:
@@ -88,7 +85,7 @@ def cross_validate_responses(
     if cv == "stimulus":
         cv, groups = LeaveOneGroupOut(), labels
     elif not hasattr(cv, "split"):
-        seed = int(np.random.default_rng(random_state).integers(2**32))
+        seed = draw_seed(random_state, 32)
         cv = StratifiedKFold(check_count("cv", cv, 2), shuffle=True, random_state=seed)
     tables = parallel(n_jobs)(
         delayed(_score_fold)(clone(model), X, data, labels, train, test)
@@ -98,7 +95,7 @@ def cross_validate_responses(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SeedSelection:
+class SeedSelection(Result):
     """Models that differ only in their seed.
 
     Attributes
@@ -166,13 +163,11 @@ def best_of_seeds(
     selection : SeedSelection
     """
     _aligned(X, y, labels)
-    seeds = np.random.default_rng(random_state).integers(
-        2**31, size=check_count("n_seeds", n_seeds, maximum=MAX_SEEDS)
-    )
+    rng = np.random.default_rng(random_state)
+    seeds = [draw_seed(rng, 31) for _ in range(check_count("n_seeds", n_seeds, maximum=MAX_SEEDS))]
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     models = parallel(n_jobs)(
-        delayed(clone(model).set_params(**dict.fromkeys(names, int(seed))).fit)(X, y)
-        for seed in seeds
+        delayed(clone(model).set_params(**dict.fromkeys(names, seed)).fit)(X, y) for seed in seeds
     )
     tables = {n: score_conditions(fitted, X, y, labels) for n, fitted in enumerate(models, start=1)}
     return SeedSelection(models, pd.concat(tables, names=["model"]))
@@ -187,7 +182,7 @@ def _aligned(X: Any, y: Any, labels: Any) -> tuple[Any, NDArray[Any], NDArray[An
     )
 
 
-def _take(X: Any, rows: NDArray[np.intp]) -> Any:
+def _take(X: Any, rows: Indices) -> Any:
     """Index a list without copying its sounds."""
     return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asarray(X)[rows]
 

@@ -2,26 +2,23 @@
 
 import inspect
 import json
-import os
 import warnings
 from importlib.resources import as_file, files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
 from sklearn.pipeline import Pipeline
 from skorch.history import History
 
 from skneuro import encoders
+from skneuro._container import damaged, kind_of, read_container, write_container
+from skneuro._device import resolve_device
+from skneuro._types import PathLike
 from skneuro._validation import check_choice
-from skneuro._writing import write_atomically
-from skneuro.models._device import resolve_device
-from skneuro.models._dilated_classifier import DilatedConvClassifier
-from skneuro.models._eve import Eve
-from skneuro.models._recurrent_regressor import RecurrentRegressor
+from skneuro.models._dilated._classifier import DilatedConvClassifier
+from skneuro.models._recurrent._regressor import RecurrentRegressor
+from skneuro.models._skorch._eve import Eve
 
 FORMAT_VERSION = 1
 PRETRAINED = ("esc10-small",)
@@ -31,7 +28,7 @@ _ENCODERS = {name: getattr(encoders, name) for name in encoders.__all__}
 _OPTIMIZERS = {"Eve": Eve, **dict(inspect.getmembers(torch.optim, inspect.isclass))}
 
 
-def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None = None) -> None:
+def save_model(model: Any, path: PathLike, *, credit: str | None = None) -> None:
     """Write a fitted model to one safetensors file. A failed save leaves an old file whole.
 
     The file holds the weights, the parameters and the history by epoch, but not the optimiser's
@@ -55,8 +52,6 @@ def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None =
         )
     model.check_is_fitted()
     header = {
-        "format": "skneuro",
-        "format_version": str(FORMAT_VERSION),
         "model": type(model).__name__,
         "params": _to_json(_storable_params(model)),
         "fitted": _to_json(model._fitted_state()),
@@ -68,11 +63,11 @@ def save_model(model: Any, path: str | os.PathLike[str], *, credit: str | None =
         "n_steps": str(model.n_steps_),
         "credit": credit or getattr(model, "credit_", ""),
     }
-    weights = {name: t.cpu().contiguous() for name, t in model.module_.state_dict().items()}
-    write_atomically(Path(path), safetensors.torch.save(weights, header))
+    weights = {name: t.cpu().numpy() for name, t in model.module_.state_dict().items()}
+    write_container(path, "model", FORMAT_VERSION, header, weights)
 
 
-def load_model(path: str | os.PathLike[str], *, device: Any = "auto") -> Any:
+def load_model(path: PathLike, *, device: Any = "auto") -> Any:
     """Read a file that `save_model` wrote.
 
     Parameters
@@ -85,24 +80,13 @@ def load_model(path: str | os.PathLike[str], *, device: Any = "auto") -> Any:
     model : fitted model
     """
     resolve_device(device)
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"There is no model file at {path}.")
-    damaged = f"{path} is truncated, damaged or not a skneuro model. Copy or save it again."
-    try:
-        with safe_open(path, framework="pt") as file:
-            header = file.metadata() or {}
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
-        raise ValueError(f"{damaged} ({error})") from error
-    if header.get("format") != "skneuro" or not header.get("format_version", "").isdecimal():
-        raise ValueError(f"{path} is not a skneuro model: load_model reads what save_model wrote.")
-    if int(header["format_version"]) > FORMAT_VERSION or header.get("model") not in _MODELS:
+    header, weights = read_container(path, "model", FORMAT_VERSION)
+    if header.get("model") not in _MODELS:
         raise ValueError(
-            f"{path} comes from a newer skneuro ({header.get('model')}, format version "
-            f"{header['format_version']}; this one reads up to {FORMAT_VERSION}). Upgrade skneuro."
+            f"{path} holds a {header.get('model')}, from a newer skneuro. Upgrade skneuro."
         )
     try:
-        return _rebuild(header, weights, device)
+        return _rebuild(header, {name: torch.tensor(w) for name, w in weights.items()}, device)
     except (
         LookupError,
         TypeError,
@@ -111,7 +95,7 @@ def load_model(path: str | os.PathLike[str], *, device: Any = "auto") -> Any:
         AttributeError,
         OverflowError,
     ) as error:
-        raise ValueError(f"{damaged} ({error})") from error
+        raise damaged(path, "model", error) from error
 
 
 def load_pretrained(name: str = "esc10-small", *, device: Any = "auto") -> DilatedConvClassifier:
@@ -133,13 +117,26 @@ def load_pretrained(name: str = "esc10-small", *, device: Any = "auto") -> Dilat
         return load_model(path, device=device)
 
 
-def is_model_file(path: Path) -> bool:
-    """Tell from its header whether `save_model` wrote a file."""
-    try:
-        with safe_open(path, framework="pt") as file:
-            return (file.metadata() or {}).get("format") == "skneuro"
-    except SafetensorError:
-        return False
+def list_pretrained() -> list[str]:
+    """List the names that `load_pretrained` takes.
+
+    Examples
+    --------
+    >>> "esc10-small" in list_pretrained()
+    True
+    """
+    return list(PRETRAINED)
+
+
+def is_model_file(path: PathLike) -> bool:
+    """Tell from its header whether `save_model` wrote a file.
+
+    Parameters
+    ----------
+    path : path-like
+        A file that exists.
+    """
+    return kind_of(path) == "model"
 
 
 def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Any) -> Any:

@@ -1,19 +1,22 @@
-from ._detection_probe import DetectionProbe, DetectionTuning
-from ._foreign_model import ForeignModel
-from ._frequency_probe import FrequencyProbe
-from ._frequency_tuning import FrequencyTuning
-from ._integration_probe import IntegrationProbe, IntegrationTuning
-from ._latency_probe import LatencyProbe
-from ._latency_tuning import LatencyTuning, class_stability
-from ._modulation_probe import ModulationProbe
-from ._modulation_tuning import ModulationTuning
-from ._oddball_probe import OddballProbe, OddballTuning
+from ._base import BaseProbe
+from ._detection import DetectionProbe, DetectionTuning
+from ._frequency._probe import FrequencyProbe
+from ._frequency._tuning import FrequencyTuning
+from ._integration import IntegrationProbe, IntegrationTuning
+from ._latency._probe import LatencyProbe
+from ._latency._tuning import LatencyTuning, class_stability
+from ._modulation._probe import ModulationProbe
+from ._modulation._tuning import ModulationTuning
+from ._oddball import OddballProbe, OddballTuning
 from ._recorder import UnitRecorder
-from ._ripple_probe import RippleProbe, RippleTuning
+from ._recording._foreign_model import ForeignModel
+from ._recording._preparation import Preparation
+from ._ripple import RippleProbe, RippleTuning
 from ._sweeps import ToneSweep, sweep_tones
-from ._twins import make_twin
+from ._twins import has_weights, make_twin
 
 __all__ = [
+    "BaseProbe",
     "DetectionProbe",
     "DetectionTuning",
     "ForeignModel",
@@ -27,11 +30,13 @@ __all__ = [
     "ModulationTuning",
     "OddballProbe",
     "OddballTuning",
+    "Preparation",
     "RippleProbe",
     "RippleTuning",
     "ToneSweep",
     "UnitRecorder",
     "class_stability",
+    "has_weights",
     "make_twin",
     "sweep_tones",
 ]

@@ -2,12 +2,12 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from joblib import delayed, effective_n_jobs
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
@@ -16,46 +16,103 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skneuro._validation import RandomState, Sound, check_memory
+from skneuro._seeds import draw_seed
+from skneuro._types import Device, Layers, Mask, RandomState, Singles, Sound
+from skneuro._validation import check_memory
 from skneuro.cluster import parallel, sharing_data
-from skneuro.probes._noise import N_REPEATS, seeded_noise
-from skneuro.probes._subject import Subject
-from skneuro.probes._subjects import OURS, make_subject, require_sound_input, unwrap
+from skneuro.models import Recordable
+from skneuro.probes._recording._foreign_model import Model
+from skneuro.probes._recording._noise import N_REPEATS, seeded_noise
+from skneuro.probes._recording._preparation import Preparation
+from skneuro.probes._recording._unwrapping import prepare_model, unwrap
+
+# Which units to keep: by the values of some columns, or by a function of the whole table.
+Selection: TypeAlias = Mapping[str, Any] | Callable[[pd.DataFrame], ArrayLike] | None
 
 
 class BaseProbe(TransformerMixin, BaseEstimator):
-    """To a model's units what `SelectFromModel` is to features.
+    """Play stimuli to a model, and measure each unit. Every probe is a subclass.
 
-    A subclass names the `_columns` of its table of units, and fills that table in `_measure`.
+    A subclass writes `measure`. It then takes every kind of model, trains it if it is given labels,
+    and works in a Pipeline. One with parameters of its own lists these too in its ``__init__``.
+
+    Parameters
+    ----------
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure.
+    layers : sequence or None, default=None
+        Layer numbers from 1, or None for all. For a torch module, names of its submodules.
+    select : mapping, callable or None, default=None
+        The units that `transform` keeps; see `ModulationProbe`.
+    sfreq, rms : float or None, default=None
+        Sampling rate in Hz and usual level of a torch module's input. Our models know their own.
+    random_state : int, Generator or None, default=0
+        Seeds the stimuli, and a model's own noise.
+    n_jobs : int or None, default=None
+        Processes to share the stimuli among. One process already uses every core.
+    device : str, default="auto"
+        Where the model runs. "auto" means CUDA if there is one, and otherwise the CPU.
+
+    Attributes
+    ----------
+    units_ : DataFrame
+        The table that `measure` returned.
+    layers_ : DataFrame
+        Each layer's name, width, frame rate in Hz, and delay in seconds.
+    model_ : estimator, module or function
+        The model that was measured.
+    preparation_ : Preparation
+        Its private copy, through which it is played to.
+    seed_ : int
+        Drawn from `random_state`, for the stimuli.
     """
 
     pooling: str | None = "mean"
-    _columns: tuple[str, ...]
-    random_state: RandomState
+    _columns: tuple[str, ...] = ()  # of `units_`; naming them lets a bad `select` be refused early
     _plays_sounds = True
 
     def __init__(
         self,
-        model: Any,
-        layers: Any,
-        select: Any,
-        sfreq: float | None,
-        rms: float | None,
-        n_jobs: int | None,
-        device: Any,
+        model: Model,
+        layers: Layers = None,
+        select: Selection = None,
+        sfreq: float | None = None,
+        rms: float | None = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = None,
+        device: Device = "auto",
     ) -> None:
         self.model = model
         self.layers = layers
         self.select = select
         self.sfreq = sfreq
         self.rms = rms
+        self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
 
-    def _check_params(self, sfreq: float | None) -> None:
-        """Refuse bad settings before any time is spent on training."""
+    def check_params(self, sfreq: float | None) -> None:
+        """Refuse bad settings, before any time is spent on training.
 
-    def _measure(self, subject: Subject) -> pd.DataFrame:
+        Parameters
+        ----------
+        sfreq : float or None
+            The model's rate in Hz, if it is known yet.
+        """
+
+    def measure(self, preparation: Preparation) -> pd.DataFrame:
+        """Run the experiment.
+
+        Parameters
+        ----------
+        preparation : Preparation
+            The model, ready to be played sounds.
+
+        Returns
+        -------
+        units : DataFrame
+            One row per unit, with "layer", "unit" and whatever was measured.
+        """
         raise NotImplementedError
 
     def fit(self, X: Any = None, y: Any = None, **fit_params: Any) -> Self:
@@ -73,30 +130,34 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         self
         """
         net = unwrap(self.model)[1]
-        self._check_params(
-            self.sfreq or (net.sfreq if isinstance(net, OURS) and hasattr(net, "sfreq") else None)
-        )
+        is_ours = isinstance(net, Recordable)
+        self.check_params(self.sfreq or (getattr(net, "sfreq", None) if is_ours else None))
         self._check_select(self.select)
         model = self.model
-        if y is not None and isinstance(net, OURS) and not isinstance(model, FrozenEstimator):
+        if (
+            y is not None
+            and is_ours
+            and hasattr(net, "fit")
+            and not isinstance(model, FrozenEstimator)
+        ):
             if get_config()["enable_metadata_routing"]:
                 fit_params = process_routing(self, "fit", **fit_params).model.fit
             model = clone(model).fit(X, y, **fit_params)
-        self._seed = int(np.random.default_rng(self.random_state).integers(2**63))
-        with seeded_noise([self._seed]):
-            subject = make_subject(model, self.layers, self.sfreq, self.rms, self.device)
+        self.seed_ = draw_seed(self.random_state)
+        with seeded_noise([self.seed_]):
+            preparation = prepare_model(model, self.layers, self.sfreq, self.rms, self.device)
         if X is not None and model is self.model:
-            subject.prepare(X)
+            preparation.prepare(X)
         if self._plays_sounds:
-            self._check_params(require_sound_input(subject).sfreq)
-            with seeded_noise([self._seed], subject.own_generators()):
-                subject.examine()
-        units = self._measure(subject)
-        self.model_, self.subject_, self.units_ = model, subject, units
-        self.layers_ = subject.describe()
+            self.check_params(preparation.require_sound_input().sfreq)
+            with seeded_noise([self.seed_], preparation.own_generators()):
+                preparation.examine()
+        units = self.measure(preparation)
+        self.model_, self.preparation_, self.units_ = model, preparation, units
+        self.layers_ = preparation.describe()
         return self
 
-    def transform(self, X: Any) -> NDArray[np.float32]:
+    def transform(self, X: Any) -> Singles:
         """Record the activations that each sound evokes in the selected units.
 
         For a dilated network, silence precedes each sound, and an activation is the response to the
@@ -118,7 +179,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
                 f"select={self.select!r} keeps none of the {len(support)} units. "
                 "See units_ for the values that occur."
             )
-        sounds = self.subject_.prepare(X)
+        sounds = self.preparation_.prepare(X)
         lengths = sorted({sound.shape[-1] for sound in sounds})
         if self.pooling is None and len(lengths) > 1:
             raise ValueError(
@@ -127,23 +188,29 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             )
         if self.pooling is None:
             n_values = (
-                (len(sounds) + 2) * support.sum() * lengths[0] / self.subject_.hops[support].min()
+                (len(sounds) + 2)
+                * support.sum()
+                * lengths[0]
+                / self.preparation_.hops[support].min()
             )
             check_memory(
                 4 * n_values, "pooling=None", "Pool, or keep fewer units with layers or select."
             )
         # A model's noise depends on the sounds, so that a test set never gets a training set's.
         stage = 0
-        if not self.subject_.only_follows_sound:
+        if not self.preparation_.only_follows_sound:
             for sound in sounds:
                 stage = zlib.crc32(np.ascontiguousarray(sound).data, stage)
         trials = [(_record, (sound, support, self.pooling)) for sound in sounds]
-        recordings = self._run_trials(self.subject_, trials, 0, stage)
+        recordings = self.run_trials(self.preparation_, trials, stage=stage)
         for row, response in enumerate(recordings):
             if row == 0:
                 responses = np.empty((len(sounds), *response.shape), dtype=np.float32)
             responses[row] = response
         return responses
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "units_")
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """Give the mask, or the indices, of the rows of ``units_`` that `select` keeps."""
@@ -161,29 +228,40 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return MetadataRouter(owner=self).add(model=self.model, method_mapping=mapping)
 
-    def _run_trials(
-        self, subject: Subject, trials: Sequence[Any], verbose: int, stage: int = 0
+    def run_trials(
+        self, preparation: Preparation, trials: Sequence[Any], verbose: int = 0, stage: int = 0
     ) -> Iterable[Any]:
-        """Yield ``function(subject, *arguments)`` for each trial, in order.
+        """Run trials, side by side where that pays, and yield their results in order.
 
-        Each call within one experiment needs its own `stage`, or a model's noise would repeat.
+        Parameters
+        ----------
+        preparation : Preparation
+            The model.
+        trials : sequence of (function, arguments)
+            Each is called as ``function(preparation, *arguments)``, with fresh seeded noise.
+        verbose : int, default=0
+            1 shows a progress bar.
+        stage : int, default=0
+            Each call within one experiment needs its own, or a model's noise would repeat.
         """
-        calls = [(*trial, [self._seed, stage, index]) for index, trial in enumerate(trials, 1)]
+        calls = [(*trial, [self.seed_, stage, index]) for index, trial in enumerate(trials, 1)]
         with sharing_data():
             if effective_n_jobs(self.n_jobs) == 1:
-                results = subject.map(lambda call: _run_trial(subject, *call), calls)
+                results = preparation.map(lambda call: _run_trial(preparation, *call), calls)
             else:
                 results = parallel(self.n_jobs, return_as="generator")(
-                    delayed(_run_trial)(subject, *call) for call in calls
+                    delayed(_run_trial)(preparation, *call) for call in calls
                 )
             yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)
 
-    def _repeat(self, subject: Subject, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Run one trial many times on a noisy subject, and stack the results."""
+    def _repeat(
+        self, preparation: Preparation, function: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        """Run one trial many times on a noisy preparation, and stack the results."""
         trials = [(function, arguments)] * N_REPEATS
-        return np.array(list(self._run_trials(subject, trials, 0, stage=2**32)))
+        return np.array(list(self.run_trials(preparation, trials, stage=2**32)))
 
-    def _matching(self, select: Any) -> NDArray[np.bool_]:
+    def _matching(self, select: Any) -> Mask:
         check_is_fitted(self)
         self._check_select(select)
         if callable(select):
@@ -198,9 +276,10 @@ class BaseProbe(TransformerMixin, BaseEstimator):
     def _check_select(self, select: Any) -> None:
         if select is None or callable(select):
             return
-        if not isinstance(select, Mapping) or not set(select) <= set(self._columns):
+        columns = list(self._columns or getattr(self, "units_", select))
+        if not isinstance(select, Mapping) or not set(select) <= set(columns):
             raise ValueError(
-                f"select must map some of the columns {list(self._columns)} to the values to keep; "
+                f"select must map some of the columns {columns} to the values to keep; "
                 f"got {select!r}."
             )
 
@@ -213,15 +292,18 @@ class BaseProbe(TransformerMixin, BaseEstimator):
 
 
 def _run_trial(
-    subject: Subject, function: Callable[..., Any], arguments: tuple[Any, ...], key: list[int]
+    preparation: Preparation,
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    key: list[int],
 ) -> Any:
-    if subject.only_follows_sound:  # it may run in threads, which cannot share a generator
-        return function(subject, *arguments)
-    with seeded_noise(key, subject.own_generators()):
-        return function(subject, *arguments)
+    if preparation.only_follows_sound:  # it may run in threads, which cannot share a generator
+        return function(preparation, *arguments)
+    with seeded_noise(key, preparation.own_generators()):
+        return function(preparation, *arguments)
 
 
-def _record(subject: Subject, sound: Sound, support: NDArray[np.bool_], pooling: str | None) -> Any:
+def _record(preparation: Preparation, sound: Sound, support: Mask, pooling: str | None) -> Any:
     if pooling is None:
-        return subject.traces(sound, support, as_rates=False)[1]
-    return subject.pooled(sound, pooling)[support]
+        return preparation.traces(sound, support, as_rates=False)[1]
+    return preparation.pooled(sound, pooling)[support]

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from skneuro._validation import RandomState, check_choice
+from skneuro._types import RandomState
+from skneuro._validation import check_choice
 from skneuro.probes._base import BaseProbe
-from skneuro.probes._subject import Subject
+from skneuro.probes._recording._preparation import Preparation
 
 
 class UnitRecorder(BaseProbe):
@@ -52,12 +53,11 @@ class UnitRecorder(BaseProbe):
         n_jobs: int | None = None,
         device: Any = "auto",
     ) -> None:
-        super().__init__(model, layers, select, sfreq, rms, n_jobs, device)
+        super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
         self.pooling = pooling
-        self.random_state = random_state
 
-    def _check_params(self, sfreq: float | None) -> None:
+    def check_params(self, sfreq: float | None) -> None:
         check_choice("pooling", self.pooling, ("mean", "max", None))
 
-    def _measure(self, subject: Subject) -> pd.DataFrame:
-        return pd.DataFrame({"layer": subject.layers, "unit": subject.units})
+    def measure(self, preparation: Preparation) -> pd.DataFrame:
+        return pd.DataFrame({"layer": preparation.layers, "unit": preparation.units})

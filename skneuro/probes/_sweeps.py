@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from skneuro import viz
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats
 from skneuro._validation import check_choice
-from skneuro.probes._subjects import RecurrentSubject, make_subject, require_sound_input
+from skneuro.models import RecurrentRegressor
+from skneuro.probes._recording._unwrapping import prepare_model, unwrap
 from skneuro.stimuli import Stimulus
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _UNITS = {"duration": "s", "frequency": "Hz", "level": "dB SPL"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ToneSweep:
+class ToneSweep(Result):
     """Predicted responses to tones that differ in one parameter.
 
     Attributes
@@ -38,9 +36,9 @@ class ToneSweep:
     """
 
     parameter: str
-    values: NDArray[np.float64]
-    responses: NDArray[np.float64]
-    times: NDArray[np.float64]
+    values: Floats
+    responses: Floats
+    times: Floats
     settings: Mapping[str, float]
 
     def to_frame(self) -> pd.DataFrame:
@@ -99,8 +97,8 @@ def sweep_tones(
     sweep : ToneSweep
     """
     check_choice("parameter", parameter, _UNITS)
-    subject = require_sound_input(make_subject(model, None, None, None, "auto"))
-    if not isinstance(subject, RecurrentSubject):
+    preparation = prepare_model(model, None, None, None, "auto").require_sound_input()
+    if not isinstance(unwrap(model)[1], RecurrentRegressor):
         raise TypeError("model must be a Pipeline of an encoder and a RecurrentRegressor.")
     tone = {"duration": duration, "frequency": frequency, "level": level}
     steps = np.arange(1, 6)
@@ -113,8 +111,10 @@ def sweep_tones(
         varied = tone | {parameter: value}
         tones = [(0.0, varied["duration"], varied["frequency"], varied["level"])]
         sounds.append(
-            Stimulus.from_tones(tones, sfreq=subject.sfreq, tmin=tmin, tmax=tmax).waveform
+            Stimulus.from_tones(tones, sfreq=preparation.sfreq, tmin=tmin, tmax=tmax).waveform
         )
-    responses = subject.net.predict(subject.encode(sounds))
-    times = np.round(tmin + np.arange(responses.shape[-1]) * subject.hops[0] / subject.sfreq, 12)
+    responses = model.predict(sounds)
+    times = np.round(
+        tmin + np.arange(responses.shape[-1]) * preparation.hops[0] / preparation.sfreq, 12
+    )
     return ToneSweep(parameter, swept, responses.reshape(len(swept), -1, len(times)), times, tone)

@@ -13,19 +13,16 @@ from sklearn.pipeline import make_pipeline
 from torch import Tensor, nn
 
 from skneuro import stimuli
-from skneuro._validation import RandomState, Sound, check_choice
-from skneuro.probes._foreign_model import ForeignModel, private_copy
-from skneuro.probes._noise import seeded_noise
-from skneuro.probes._subject import Subject
-from skneuro.probes._subjects import (
-    OURS,
-    RecurrentSubject,
-    make_subject,
-    require_sound_input,
-    unwrap,
-)
+from skneuro._seeds import draw_seed
+from skneuro._types import RandomState, Sound
+from skneuro._validation import check_choice
+from skneuro.models import BaseNet
+from skneuro.probes._recording._foreign_model import ForeignModel, private_copy
+from skneuro.probes._recording._noise import seeded_noise
+from skneuro.probes._recording._preparation import Preparation
+from skneuro.probes._recording._unwrapping import prepare_model, unwrap
 
-TWINS = ("untrained", "gain-matched", "permuted")
+_KINDS = ("untrained", "gain-matched", "permuted")
 _DRIVING_RATES = (4, 32, 256)  # Hz; the modulations under which gains are matched
 
 # Takes a weight, a bias, their output and its axis of units. Gives the output to go on with.
@@ -68,7 +65,7 @@ def make_twin(
     >>> make_twin(net, "permuted", random_state=0).module_.architecture == net.module_.architecture
     True
     """
-    check_choice("kind", kind, TWINS)
+    check_choice("kind", kind, _KINDS)
     if not has_weights(model):
         raise TypeError("Only a network with weights has a twin; a plain function has none.")
     front_end, net = unwrap(model)
@@ -76,27 +73,38 @@ def make_twin(
     twin = _permuted(net, rng) if kind == "permuted" else _untrained(net, rng)
     whole = make_pipeline(*front_end, twin) if front_end else twin
     if kind == "gain-matched":
-        with seeded_noise([int(rng.integers(2**63))]):
-            subject = require_sound_input(make_subject(model, layers, sfreq, rms, "cpu"))
-            _match_gains(subject, _module_of(net), _module_of(twin))
+        with seeded_noise([draw_seed(rng)]):
+            preparation = prepare_model(model, layers, sfreq, rms, "cpu").require_sound_input()
+            _match_gains(preparation, _module_of(net), _module_of(twin))
     return whole
 
 
 def has_weights(model: Any) -> bool:
-    """Tell whether a model has anything that training could have changed."""
+    """Tell whether a model has torch weights, and so can have twins.
+
+    Parameters
+    ----------
+    model : fitted estimator, torch.nn.Module, function or ForeignModel
+        As in `ModulationProbe`.
+
+    Examples
+    --------
+    >>> has_weights(abs)
+    False
+    """
     module = _module_of(unwrap(model)[1])
     return isinstance(module, nn.Module) and next(module.parameters(), None) is not None
 
 
 def _module_of(net: Any) -> Any:
-    if isinstance(net, OURS):
+    if isinstance(net, BaseNet):
         net.check_is_fitted()
         return net.module_
     return net.model if isinstance(net, ForeignModel) else net
 
 
 def _copy(net: Any) -> Any:
-    if isinstance(net, OURS):
+    if isinstance(net, BaseNet):
         return copy.deepcopy(net)
     module = private_copy(_module_of(net), share_weights=False).cpu()
     return replace(net, model=module) if isinstance(net, ForeignModel) else module
@@ -112,11 +120,11 @@ def _permuted(net: Any, rng: np.random.Generator) -> Any:
 
 @torch.no_grad()
 def _untrained(net: Any, rng: np.random.Generator) -> Any:
-    if isinstance(net, OURS):
-        return net.untrained(int(rng.integers(2**63)))
+    if isinstance(net, BaseNet):
+        return net.untrained(draw_seed(rng))
     twin = _copy(net)
     module = _module_of(twin)
-    with seeded_noise([int(rng.integers(2**63))]):
+    with seeded_noise([draw_seed(rng)]):
         for part in reversed(list(module.modules())):  # a parent may override its children
             for method in ("reset_parameters", "_reset_parameters"):  # the second is attention's
                 getattr(part, method, lambda: None)()
@@ -127,13 +135,18 @@ def _untrained(net: Any, rng: np.random.Generator) -> Any:
 
 
 @torch.no_grad()
-def _match_gains(subject: Subject, model: nn.Module, twin: nn.Module) -> None:
+def _match_gains(preparation: Preparation, model: nn.Module, twin: nn.Module) -> None:
     """Scale the twin's weights in the order that sound passes them, in one pass."""
-    seconds = subject.warmup / subject.sfreq + 0.25
-    options = {"sfreq": subject.sfreq, "rms": subject.stimulus_rms(), "random_state": 0}
-    rates = [rate for rate in _DRIVING_RATES if rate < subject.sfreq / 2]
-    sound = np.concatenate([stimuli.am_noise(rate, seconds, **options) for rate in rates])
-    sound = sound[: getattr(subject, "n_fixed", 0) or None].astype(np.float32)
+    seconds = preparation.warmup / preparation.sfreq + 0.25
+    options: dict[str, Any] = {
+        "sfreq": preparation.sfreq,
+        "rms": preparation.stimulus_rms(),
+        "random_state": 0,
+    }
+    rates = [rate for rate in _DRIVING_RATES if rate < preparation.sfreq / 2]
+    sound = np.concatenate(
+        [stimuli.am_noise(rate, seconds, **options) for rate in rates], dtype=np.float32
+    )
     targets: list[float] = []
 
     def measure(weight: Tensor, bias: Tensor | None, drive: Tensor, unit_axis: int) -> Tensor:
@@ -148,9 +161,9 @@ def _match_gains(subject: Subject, model: nn.Module, twin: nn.Module) -> None:
                 values *= gain
         return drive * gain
 
-    _visit_drives(subject, private_copy(model).cpu(), sound, measure)
+    _visit_drives(preparation, private_copy(model).cpu(), sound, measure)
     remaining: Iterator[float] = iter(targets)
-    _visit_drives(subject, twin, sound, scale)
+    _visit_drives(preparation, twin, sound, scale)
 
 
 def _variation(drive: Tensor, unit_axis: int) -> float:
@@ -159,16 +172,14 @@ def _variation(drive: Tensor, unit_axis: int) -> float:
     return float(by_unit.var(dim=1, correction=0).mean().sqrt())
 
 
-def _visit_drives(subject: Subject, module: nn.Module, sound: Sound, visit: OnDrive) -> None:
-    """Run `module` as `subject` would, and pass each weighted sum through `visit`."""
-    batch = torch.as_tensor(subject.batch(sound)).to(next(module.parameters()).dtype, copy=True)
-    if isinstance(subject, RecurrentSubject):  # its compiled cells call no hooks
-        hidden = batch.permute(2, 0, 1)
-        for layer in module.cpu().get_submodule("layers").children():
-            weight = layer.get_parameter("weight_ih_l0")
-            visit(weight, None, hidden @ weight.T, -1)
-            hidden = layer(hidden)[0]
-        return
+def _visit_drives(
+    preparation: Preparation, module: nn.Module, sound: Sound, visit: OnDrive
+) -> None:
+    """Run `module` as `preparation` would, and pass each weighted sum through `visit`."""
+
+    def before_recurrence(part: Any, inputs: tuple[Any, ...]) -> None:
+        if isinstance(inputs[0], Tensor):
+            visit(part.weight_ih_l0, None, inputs[0] @ part.weight_ih_l0.T, -1)
 
     def hook(unit_axis: int, part: Any, inputs: Any, drive: Tensor) -> Tensor:
         # Under weight normalisation, the weight is computed from a magnitude and a direction.
@@ -182,4 +193,6 @@ def _visit_drives(subject: Subject, module: nn.Module, sound: Sound, visit: OnDr
             if isinstance(part, nn.Linear | nn.Conv1d | nn.Conv2d):
                 unit_axis = -1 if isinstance(part, nn.Linear) else -1 - len(part.kernel_size)
                 hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))
-        module.cpu()(batch)
+            elif isinstance(part, nn.RNNBase):
+                hooks.enter_context(part.register_forward_pre_hook(before_recurrence))
+        preparation.call_parts(module.cpu(), sound)

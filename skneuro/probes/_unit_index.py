@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._results import Result
 
-class UnitIndex:
+
+class UnitIndex(Result):
     """A result with one row per unit."""
 
     layers: NDArray[Any]

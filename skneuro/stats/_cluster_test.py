@@ -1,25 +1,27 @@
 """Permutation tests across subjects, corrected over time and channels."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.stats import t as t_distribution
 
-from skneuro._validation import RandomState, check_choice, check_count, check_number
-from skneuro.stats._corrections import Threshold, beyond, connected_regions, corrected_p_values
-from skneuro.stats._designs import Regrouping, ResidualFlips, SignFlips
+from skneuro._types import Floats, RandomState
+from skneuro._validation import check_choice, check_count, check_number
+from skneuro.stats._comparisons import against_chance, between_groups
+from skneuro.stats._corrections import (
+    ClusterMass,
+    beyond,
+    connected_regions,
+    corrected_p_values,
+    make_correction,
+)
+from skneuro.stats._maps import Maps, check_comparable, gather, in_order_of
 from skneuro.stats._neighbours import cell_neighbours, channel_neighbours
 from skneuro.stats._result import ClusterResult
-from skneuro.stats._subjects import Floats, Subjects, check_comparable, gather, in_order_of
 
-_TFCE_STEP = 0.2
 _MAX_PERMUTATIONS = 1_000_000
-_SMALLEST_GROUP = 4  # with 3 noisy people against 12, a quarter of null cases are significant
 
 
 def cluster_test(
@@ -110,23 +112,21 @@ def cluster_test(
     values, level = _values_and_chance(subjects, paired_with, chance, between is not None)
     rng = np.random.default_rng(random_state)
     if between is None:
-        comparison = _against_chance(values, level, n_permutations, tail, rng)
+        comparison = against_chance(values, level, n_permutations, tail, rng)
     else:
-        comparison = _between_groups(values - level, between, n_permutations, rng)
+        comparison = between_groups(values - level, between, n_permutations, rng)
     design = comparison.design
     _warn_if_out_of_reach(design.n_distinct(tail), len(values), alpha)
-    limit = _resolve_threshold(threshold, method, tail, design.degrees_of_freedom)
+    correction = make_correction(method, threshold, tail, design.degrees_of_freedom)
 
     t_values = design.t_values(design.permutations[:1])[:, 0]
-    joined = sparse.coo_array(neighbours.shape) if method == "max" else neighbours
-    cell_p_values = corrected_p_values(design, tail, limit, joined, n_jobs)
-    if isinstance(design, Regrouping):
-        bootstrap = ResidualFlips.make(design, n_permutations, rng)
-        cell_p_values = np.maximum(
-            cell_p_values, corrected_p_values(bootstrap, tail, limit, joined, n_jobs)
-        )
-    if method == "cluster" and not isinstance(limit, dict):
-        members = connected_regions(beyond(t_values, tail, limit), neighbours)
+    under_each_null = [
+        corrected_p_values(null.t_values, null.permutations, correction, tail, neighbours, n_jobs)
+        for null in (design, *comparison.safeguards)
+    ]
+    cell_p_values = np.max(under_each_null, axis=0)
+    if isinstance(correction, ClusterMass):
+        members = connected_regions(beyond(t_values, tail, correction.threshold), neighbours)
     else:
         members = connected_regions(np.sign(t_values) * (cell_p_values <= alpha), neighbours)
     p_values = np.array([cell_p_values[member].max() for member in members])
@@ -150,7 +150,7 @@ def cluster_test(
             "n_subjects": len(values),
             "method": method,
             "tail": tail,
-            "threshold": limit,
+            "threshold": getattr(correction, "threshold", vars(correction) or 0.0),
             "n_permutations": len(design.permutations),
             "exact": design.is_exact,
             "alpha": alpha,
@@ -161,63 +161,8 @@ def cluster_test(
     )
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """A design, with the maps that describe its effect."""
-
-    design: SignFlips | Regrouping
-    mean: Floats
-    standard_error: Floats
-    chance: Floats
-    group_sizes: dict[Any, int] | None = None
-
-
-def _against_chance(
-    values: Floats, level: Floats, n_permutations: int, tail: int, rng: np.random.Generator
-) -> _Comparison:
-    effects = values - level
-    # Rounding must not pass for an effect in a cell where every subject is at chance.
-    effects[np.abs(effects) <= 1e-14 * np.abs(values)] = 0
-    design = SignFlips.make(effects.reshape(len(values), -1), n_permutations, tail == 0, rng)
-    return _Comparison(design, values.mean(axis=0), _standard_error(values), level.mean(axis=0))
-
-
-def _between_groups(
-    values: Floats, between: ArrayLike, n_permutations: int, rng: np.random.Generator
-) -> _Comparison:
-    if np.shape(between) != (len(values),):
-        raise ValueError(
-            f"between needs a group label for each of the {len(values)} subjects; got shape "
-            f"{np.shape(between)}."
-        )
-    groups = pd.Categorical(between).remove_unused_categories()
-    if groups.isna().any():
-        raise ValueError(f"between has no group for subject {groups.isna().argmax()}.")
-    sizes = dict(zip(groups.categories.tolist(), np.bincount(groups.codes).tolist(), strict=True))
-    if len(sizes) != 2 or min(sizes.values()) < 2:
-        raise ValueError(f"between must hold two groups of at least 2 subjects; got {sizes}.")
-    if min(sizes.values()) < min(_SMALLEST_GROUP, max(sizes.values())):
-        raise ValueError(
-            f"between has groups of {sizes}. With fewer than {_SMALLEST_GROUP} people in the "
-            "smaller one, a difference in the mean cannot be told from one in spread."
-        )
-    in_first: NDArray[np.bool_] = groups.codes == 0
-    first, second = values[in_first], values[~in_first]
-    return _Comparison(
-        Regrouping.make(values.reshape(len(values), -1), in_first, n_permutations, rng),
-        mean=first.mean(axis=0) - second.mean(axis=0),
-        standard_error=np.hypot(_standard_error(first), _standard_error(second)),
-        chance=np.zeros(values.shape[1:]),
-        group_sizes=sizes,
-    )
-
-
-def _standard_error(values: Floats) -> Floats:
-    return values.std(axis=0, ddof=1) / np.sqrt(len(values))
-
-
 def _values_and_chance(
-    subjects: Subjects, paired_with: Any, chance: float | None, has_groups: bool
+    subjects: Maps, paired_with: Any, chance: float | None, has_groups: bool
 ) -> tuple[Floats, Floats]:
     """Find what is tested, and its value under the null; both (n_subjects, ...)."""
     values, level = subjects.values, subjects.chance
@@ -250,24 +195,8 @@ def _warn_if_out_of_reach(n_distinct: int, n_subjects: int, alpha: float) -> Non
         )
 
 
-def _resolve_threshold(threshold: Any, method: str, tail: int, n_free: int) -> Threshold:
-    """Make the threshold positive, whichever sign the user gave it."""
-    if threshold is not None and (
-        method == "max" or isinstance(threshold, dict) != (method == "tfce")
-    ):
-        raise ValueError(f"threshold={threshold!r} does not suit method={method!r}.")
-    if method == "tfce":
-        settings = {"start": 0.0, "step": _TFCE_STEP, **(threshold or {})}
-        for key in settings:
-            check_choice("A key of threshold", key, ("start", "step", "h_power", "e_power"))
-        return {key: abs(value) for key, value in settings.items()}
-    if threshold is None and method == "cluster":
-        return float(t_distribution.isf(0.05 if tail else 0.025, n_free))
-    return abs(check_number("threshold", threshold or 0.0))
-
-
 def _axes(
-    subjects: Subjects, times: ArrayLike | None, train_times: ArrayLike | None, adjacency: Any
+    subjects: Maps, times: ArrayLike | None, train_times: ArrayLike | None, adjacency: Any
 ) -> dict[str, Any]:
     """Name the axes from what the data or the caller say, and never from their shape."""
     shape = subjects.values.shape[1:]
@@ -292,7 +221,7 @@ def _axes(
 
 
 def _neighbours(
-    subjects: Subjects, axes: dict[str, Any], adjacency: Any, method: str
+    subjects: Maps, axes: dict[str, Any], adjacency: Any, method: str
 ) -> sparse.coo_array:
     shape = subjects.values.shape[1:]
     if adjacency is None and len(shape) == 2 and "train_times" not in axes:

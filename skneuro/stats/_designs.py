@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skneuro.stats._subjects import Floats
+from skneuro._types import Floats, Mask
 
 # A cell where all subjects agree has an infinite t, which would make every p-value meaningless.
 _MAX_T = 100.0
@@ -83,9 +82,7 @@ class Regrouping:
     is_exact: bool
 
     @classmethod
-    def make(
-        cls, values: Floats, in_first: NDArray[np.bool_], n_most: int, rng: np.random.Generator
-    ) -> Self:
+    def make(cls, values: Floats, in_first: Mask, n_most: int, rng: np.random.Generator) -> Self:
         """Draw up to `n_most` groupings of the same sizes."""
         # In a fixed order, so that a seed gives one p-value however the people were listed.
         values = values[np.lexsort([values.sum(axis=1), ~in_first])]

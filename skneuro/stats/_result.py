@@ -4,23 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from skneuro import viz
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-Floats = NDArray[np.float64]
+from skneuro._results import Result
+from skneuro._types import Axes, Figure, Floats, Mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClusterResult:
+class ClusterResult(Result):
     """Clusters and their corrected p-values.
 
     A significant cluster shows that there is an effect, not when it starts: its edges are only the
@@ -51,7 +46,7 @@ class ClusterResult:
         What made the result. "groups" holds the two groups' names and sizes, first group first.
     """
 
-    clusters: list[NDArray[np.bool_]]
+    clusters: list[Mask]
     p_values: Floats
     point_p_values: Floats | None
     t_values: Floats
@@ -65,7 +60,17 @@ class ClusterResult:
     chance_scores: Floats | None = None
 
     @property
-    def significant(self) -> NDArray[np.bool_]:
+    def axes(self) -> dict[str, Any]:
+        """The name and the coordinates of each axis of the maps."""
+        if self.train_times is not None:
+            return {"train_time": self.train_times, "test_time": self.times}
+        if self.channels is not None:
+            return {"channel": self.channels, "time": self.times}
+        rows = {"row": list(range(len(self.mean)))} if self.mean.shape != self.times.shape else {}
+        return rows | {"time": self.times}
+
+    @property
+    def significant(self) -> Mask:
         """The union of the clusters whose p-value is at most alpha."""
         mask = np.zeros(self.mean.shape, dtype=bool)
         for cluster, p_value in zip(self.clusters, self.p_values, strict=True):

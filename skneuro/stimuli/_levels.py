@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.ndimage import uniform_filter1d
 
+from skneuro._types import Floats, Mask
 from skneuro._validation import check_number, check_positive, check_sound
 
 _SILENCE_WINDOW = 0.05  # s
@@ -40,7 +41,7 @@ def mean_rms(sounds: Iterable[ArrayLike]) -> float:
     return float(np.mean([rms(sound) for sound in sounds]))
 
 
-def set_rms(sounds: ArrayLike, target: float) -> NDArray[np.float64]:
+def set_rms(sounds: ArrayLike, target: float) -> Floats:
     """Scale each sound to an RMS of `target`. This erases differences in level between them.
 
     Parameters
@@ -92,9 +93,7 @@ def amplitude_to_db(amplitude: ArrayLike, *, full_scale: float = 80.0) -> Any:
     return full_scale + 20 * np.log10(amplitude)
 
 
-def sounding_frames(
-    sound: ArrayLike, *, sfreq: float, silence_db: float = 40.0
-) -> NDArray[np.bool_]:
+def sounding_frames(sound: ArrayLike, *, sfreq: float, silence_db: float = 40.0) -> Mask:
     """Mark the samples that are not silent.
 
     Parameters

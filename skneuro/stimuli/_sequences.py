@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._validation import RandomState, Sound, check_count, check_number, check_positive
-from skneuro._validation._memory import check_sound_length
+from skneuro._types import Floats, Mask, RandomState, Sound
+from skneuro._validation import check_count, check_number, check_positive, check_sound_length
 from skneuro.stimuli._waveforms import tone
 
 _MIN_STANDARDS = 3  # before each deviant
@@ -34,7 +34,7 @@ class ToneSequence:
     sfreq: float
     events: NDArray[np.int64]
     event_id: Mapping[str, int]
-    frequencies: NDArray[np.float64]
+    frequencies: Floats
 
     @property
     def names(self) -> NDArray[np.str_]:
@@ -181,7 +181,7 @@ def local_global_sequence(
     return tone_sequence(frequencies, names, **tones)
 
 
-def _rare(n: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+def _rare(n: int, share: float, rng: np.random.Generator) -> Mask:
     check_count("the sequence's length", n, maximum=_MAX_TONES)
     n_rare = round(n * check_number("p_deviant", share, 0, 1))
     n_free = n - _MIN_STANDARDS * n_rare

@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from skneuro._validation import Sound, check_number, check_positive, check_sound
-from skneuro._validation._memory import check_sound_length
+from skneuro._results import Storable
+from skneuro._types import Sound
+from skneuro._validation import check_number, check_positive, check_sound, check_sound_length
 from skneuro.stimuli._levels import db_to_amplitude
 from skneuro.stimuli._waveforms import tone
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stimulus:
+class Stimulus(Storable):
     """One trial's sound, and when its tones play.
 
     Parameters

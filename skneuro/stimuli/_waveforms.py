@@ -1,13 +1,16 @@
 """Tones, noise, their amplitude-modulated versions, and clicks."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from skneuro._validation import RandomState, check_below_nyquist, check_number, check_positive
-from skneuro._validation._memory import check_sound_length
+from skneuro._types import Floats, RandomState
+from skneuro._validation import (
+    check_below_nyquist,
+    check_number,
+    check_positive,
+    check_sound_length,
+)
 from skneuro.stimuli._levels import set_rms
-
-Waveform = NDArray[np.float64]
 
 
 def tone(
@@ -18,7 +21,7 @@ def tone(
     amplitude: float = 1.0,
     phase: float = 0.0,
     ramp: float = 0.0,
-) -> Waveform:
+) -> Floats:
     """Make a pure tone, ``amplitude * sin(2 pi frequency t + phase)``.
 
     Parameters
@@ -48,7 +51,7 @@ def tone(
 
 def noise(
     duration: float, *, sfreq: float, rms: float = 0.1, random_state: RandomState = None
-) -> Waveform:
+) -> Floats:
     """Make Gaussian white noise.
 
     Parameters
@@ -69,7 +72,7 @@ def noise(
     return set_rms(np.random.default_rng(random_state).standard_normal(n_times), rms)
 
 
-def am_envelope(rate: float, times: ArrayLike, *, depth: float = 1.0) -> Waveform:
+def am_envelope(rate: float, times: ArrayLike, *, depth: float = 1.0) -> Floats:
     """Compute the sinusoidal envelope ``1 - depth * cos(2 pi rate t)``, which starts at a trough.
 
     Parameters
@@ -97,7 +100,7 @@ def am_noise(
     depth: float = 1.0,
     rms: float = 0.1,
     random_state: RandomState = None,
-) -> Waveform:
+) -> Floats:
     """Make white noise times `am_envelope`, scaled to an RMS after modulation.
 
     Parameters
@@ -131,7 +134,7 @@ def am_tone(
     depth: float = 1.0,
     rms: float = 0.1,
     ramp: float = 0.0,
-) -> Waveform:
+) -> Floats:
     """Make a tone times `am_envelope`, scaled to an RMS after modulation.
 
     Parameters
@@ -169,7 +172,7 @@ def ripple(
     phase: float = 0.0,
     rms: float = 0.1,
     random_state: RandomState = None,
-) -> Waveform:
+) -> Floats:
     """Make a moving ripple: tones with the envelope ``1 + depth * sin(2 pi (rate t + scale x))``.
 
     ``x`` is in octaves above the lowest tone. There are 20 tones per octave, in random phases.
@@ -233,7 +236,7 @@ def click_train(
     sfreq: float,
     amplitude: float = 1.0,
     width: float | None = None,
-) -> Waveform:
+) -> Floats:
     """Make rectangular clicks, each starting at the sample nearest a multiple of ``1 / rate``.
 
     Parameters
@@ -264,7 +267,7 @@ def click_train(
     return sound
 
 
-def _times(duration: float, sfreq: float, n_arrays: int = 5) -> Waveform:
+def _times(duration: float, sfreq: float, n_arrays: int = 5) -> Floats:
     """Make the samples' times, if there is room for `n_arrays` of their size."""
     duration, sfreq = check_positive("duration", duration), check_positive("sfreq", sfreq)
     n_times = check_sound_length(duration, sfreq, bytes_per_sample=8 * n_arrays)
@@ -273,7 +276,7 @@ def _times(duration: float, sfreq: float, n_arrays: int = 5) -> Waveform:
     return np.arange(n_times) / sfreq
 
 
-def _ramped(sound: Waveform, times: Waveform, ramp: float) -> Waveform:
+def _ramped(sound: Floats, times: Floats, ramp: float) -> Floats:
     if check_number("ramp", ramp, 0) == 0:
         return sound
     if 2 * ramp > times[-1] + times[min(1, len(times) - 1)]:

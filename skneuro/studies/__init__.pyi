@@ -1,15 +1,17 @@
-from ._am_cascade import Scale, am_cascade
-from ._am_cascade_result import CascadeStudy
-from ._decode_job import decode_from_files
-from ._demo import demo
-from ._epoch_jobs import fit_erp_from_files, oddball_from_files
-from ._oddball import OddballStudy, oddball
-from ._report import Results
-from ._responses import ResponseStudy, fit_responses
-from ._sound_jobs import am_cascade_from_files, probe_from_file, train_from_files
+from ._am_cascade._jobs import Network
+from ._am_cascade._result import CascadeStudy
+from ._am_cascade._study import Scale, am_cascade
+from ._commands._decode import decode_from_files
+from ._commands._demo import demo
+from ._commands._responses import fit_erp_from_files, oddball_from_files
+from ._commands._sounds import am_cascade_from_files, probe_from_file, train_from_files
+from ._oddball._responses import ResponseStudy, fit_responses
+from ._oddball._study import OddballStudy, oddball
+from ._report._page import Results
 
 __all__ = [
     "CascadeStudy",
+    "Network",
     "OddballStudy",
     "ResponseStudy",
     "Results",

@@ -1,3 +1,4 @@
+from ._evoked import display_unit, located_channels, plot_evoked, plot_scalp_maps
 from ._experiments import (
     plot_accuracy_and_similarity,
     plot_cascade_scores,
@@ -27,7 +28,9 @@ from ._units import plot_unit_curves, plot_unit_traces
 
 __all__ = [
     "MEASURE_NAMES",
+    "display_unit",
     "literal",
+    "located_channels",
     "measure_name",
     "panels",
     "plot_accuracy_and_similarity",
@@ -40,11 +43,13 @@ __all__ = [
     "plot_confusion",
     "plot_development",
     "plot_distribution",
+    "plot_evoked",
     "plot_frequencies_by_layer",
     "plot_frequency_histograms",
     "plot_lines",
     "plot_matrices",
     "plot_response_area",
+    "plot_scalp_maps",
     "plot_seed_scores",
     "plot_similarity",
     "plot_threshold_heatmaps",

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._types import Floats
 from skneuro.viz import _style as style
 from skneuro.viz._style import PALETTE, literal, name_ticks, panels
 from skneuro.viz._time import plot_time_courses
@@ -91,7 +92,7 @@ def plot_class_counts(counts: pd.DataFrame, *, ax: Axes | None = None) -> Figure
 
 def plot_activations(
     grid: Grid,
-    times: NDArray[np.float64],
+    times: Floats,
     marks: Mapping[str, ArrayLike],
     outputs: Mapping[str, Mapping[str, ArrayLike]] | None = None,
     *,
@@ -126,7 +127,7 @@ def plot_activations(
 
 def plot_class_traces(
     grid: Grid,
-    times: NDArray[np.float64],
+    times: Floats,
     classes: Mapping[Any, NDArray[np.str_]],
     *,
     ax: Axes | None = None,

@@ -11,6 +11,7 @@ from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from skneuro._types import Floats
 from skneuro.viz import _style as style
 from skneuro.viz._style import RATE_LABEL, hertz_axis, literal, name_ticks, panels
 
@@ -19,7 +20,7 @@ _LINES = [(style.BLUE, "o"), (style.ORANGE, "s"), (style.GREEN, "^"), (style.PUR
 
 
 def plot_frequencies_by_layer(
-    measures: Mapping[str, ByLayer], rates: NDArray[np.float64], *, ax: Axes | None = None
+    measures: Mapping[str, ByLayer], rates: Floats, *, ax: Axes | None = None
 ) -> Figure:
     """Draw each unit's frequencies as dots, and join the layers' medians.
 
@@ -49,7 +50,7 @@ def plot_frequencies_by_layer(
 
 
 def plot_tuning_heatmaps(
-    curves: Mapping[str, ByLayer], rates: NDArray[np.float64], *, ax: Axes | None = None
+    curves: Mapping[str, ByLayer], rates: Floats, *, ax: Axes | None = None
 ) -> Figure:
     """Draw curves over their peaks, with the units sorted by peak rate.
 
@@ -75,7 +76,7 @@ def plot_tuning_heatmaps(
 
 def layer_heatmaps(
     curves: Mapping[str, ByLayer],
-    hertz: NDArray[np.float64],
+    hertz: Floats,
     merit: Callable[[NDArray[Any]], NDArray[Any]],
     labels: tuple[str, str],
     colors: Colormap,
@@ -131,7 +132,7 @@ def plot_type_counts(
 
 def plot_frequency_histograms(
     frequencies: Mapping[str, Mapping[str, ByLayer]],
-    rates: NDArray[np.float64],
+    rates: Floats,
     *,
     ylabel: str | None = None,
     ax: Axes | None = None,

@@ -10,6 +10,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._types import Floats, Mask
 from skneuro.viz._style import GREY, PALETTE, literal, measure_name, name_ticks, panels
 
 _MAX_NAMED_ROWS = 40
@@ -153,12 +154,12 @@ def time_scale(unit: str, wanted: str | None) -> float:
     return 1000.0
 
 
-def _edges(centres: NDArray[Any]) -> NDArray[np.float64]:
+def _edges(centres: NDArray[Any]) -> Floats:
     half = (centres[-1] - centres[0]) / (len(centres) - 1) / 2 if len(centres) > 1 else 0.5
     return np.r_[centres - half, centres[-1] + half]
 
 
-def _outline(mask: NDArray[np.bool_], x: NDArray[Any], y: NDArray[Any]) -> list[Any]:
+def _outline(mask: Mask, x: NDArray[Any], y: NDArray[Any]) -> list[Any]:
     """List the cell borders between marked and unmarked cells. A contour would cut corners."""
     across = np.argwhere(np.diff(mask, axis=0, prepend=False, append=False))
     upright = np.argwhere(np.diff(mask, axis=1, prepend=False, append=False))

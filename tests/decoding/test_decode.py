@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skneuro.decoding import TimeDecoder, TimeGeneralizer, decode
-from skneuro.decoding._plan import Plan
+from skneuro.decoding._folds._sampling import Sampler
 
 NAMES = ["lda", "svm", "logistic", "ridge"]
 
@@ -76,8 +76,8 @@ def test_pseudo_trials_help_without_leaking(make_trials):
 
 def test_each_fold_balances_and_averages_only_its_own_trials(make_trials, monkeypatch):
     X, y = make_trials((90, 45))
-    seen, make_folds = [], Plan.folds
-    monkeypatch.setattr(Plan, "folds", lambda *args: seen.extend(make_folds(*args)) or seen)
+    seen, make_folds = [], Sampler.folds
+    monkeypatch.setattr(Sampler, "folds", lambda *args: seen.extend(make_folds(*args)) or seen)
     decode(X, y, cv="paper", scoring="accuracy", pseudo_trials=2, random_state=0)
     assert len(seen) == len({frozenset(fold.train.ravel()) for fold in seen}) == 50
     for fold in seen:

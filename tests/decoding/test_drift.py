@@ -10,10 +10,12 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_
 
 from benchmarks.drift_simulation import DESIGNS, DRIFTS, autoregressive, simulate_group
 from benchmarks.false_positives import SINGLE, simulated_run
+from skneuro._validation._epochs import check_trials
 from skneuro.decoding import RecordingFolds, TimeDecoder, decode
-from skneuro.decoding._design import examine_design
-from skneuro.decoding._features import Detrender, Features
-from skneuro.decoding._permutations import Shuffler
+from skneuro.decoding._cells._features import Detrender, Features
+from skneuro.decoding._cells._table import Cells
+from skneuro.decoding._folds._shuffling import Shuffler
+from skneuro.decoding._folds._timing import examine_timing
 from skneuro.stats import cluster_test
 
 CONFOUNDED = ["2 blocks", "3 blocks", "4 blocks", "4 runs of 2 blocks"]
@@ -183,7 +185,7 @@ def test_random_orders_are_not_refused():
     rng = np.random.default_rng(0)
     for counts in [(20, 20), (90, 10), (30, 30, 30), (400, 100)]:
         for _ in range(500):
-            design = examine_design(rng.permutation(np.repeat(range(len(counts)), counts)), None)
+            design = examine_timing(rng.permutation(np.repeat(range(len(counts)), counts)), None)
             assert (design.is_slow, design.confound) == (False, None)
 
 
@@ -247,10 +249,11 @@ def test_detrending_is_an_analysis_of_covariance(n_averaged, width, regress, see
     model = np.c_[nuisance[rows.ravel()], np.ones(24), np.repeat(targets, n_averaged)]
     slopes = np.linalg.lstsq(model, data[rows.ravel()].reshape(24, -1))[0][:2]
     adjusted = data - (nuisance @ slopes).reshape(data.shape)
-    features = Features(data, rows, width, Detrender.make(nuisance + 3, rows, targets))
+    cells = Cells.over_time(check_trials(data), width)
+    features = Features(data, rows, cells, Detrender.make(nuisance + 3, rows, targets))
     span = slice(0, 5 - width)
-    for block in (features.read(span), features.read_by_time(span).T):
-        assert_allclose(block, Features(adjusted, rows, width).read(span), atol=1e-10)
+    for block in (features.read(span), features.read_by_cell(span).T):
+        assert_allclose(block, Features(adjusted, rows, cells).read(span), atol=1e-10)
         assert np.ptp(block[:, 0]) == 0
 
 
@@ -293,7 +296,7 @@ def test_blocks_are_detrended_on_the_general_path_too():
 def test_permutations_move_trials_a_short_way_within_their_run(stickiness, seed):
     rng, runs = np.random.default_rng(seed), np.arange(300) // 100
     y = (autoregressive(rng.standard_normal(300), stickiness) > 0).astype(int)
-    order = Shuffler.make(y, examine_design(y, runs), [runs]).draw(rng)
+    order = Shuffler.make(y, examine_timing(y, runs), [runs]).draw(rng)
     assert_array_equal(np.sort(order), np.arange(300))
     assert_array_equal(runs[order], runs)
     assert 5 < np.abs(order - np.arange(300)).max() < 20
@@ -302,7 +305,7 @@ def test_permutations_move_trials_a_short_way_within_their_run(stickiness, seed)
 def test_sticky_labels_stay_sticky_when_permuted():
     rng = np.random.default_rng(0)
     y = np.cumsum(rng.random(400) < 0.33) % 2
-    shuffler = Shuffler.make(y, examine_design(y, None), [])
+    shuffler = Shuffler.make(y, examine_timing(y, None), [])
     changes = [np.mean(np.diff(y[shuffler.draw(rng)]) != 0) for _ in range(20)]
     assert np.mean(changes) == pytest.approx(np.mean(np.diff(y) != 0), abs=0.02)
 

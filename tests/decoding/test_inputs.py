@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skneuro.decoding import TimeDecoder, decode
-from skneuro.studies import _methods
+from skneuro.studies._report import _methods
 
 
 def as_epochs(X, y, types="eeg", **columns):

@@ -17,8 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from skneuro.decoding import TimeDecoder, _fitted, decode
-from skneuro.decoding._auc import roc_auc
+from skneuro.decoding import TimeDecoder, decode
+from skneuro.decoding._scores._auc import roc_auc
+from skneuro.decoding._solvers import _fitted
 
 TIGHT = {"tol": 1e-10, "max_iter": 1_000_000}
 FAST = [
@@ -49,7 +50,7 @@ def assert_same_solution(estimator, X, y, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(_fitted, "linear_weights")  # so that no time point falls back
         decoder = TimeDecoder(estimator).fit(X, y)
-    assert decoder.plan_.solver is not None
+    assert decoder.plan_.decoder.solver is not None
     assert_allclose(decoder.transform(new), expected, atol=5e-4 * np.abs(expected).max())
 
 

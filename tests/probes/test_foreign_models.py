@@ -58,7 +58,7 @@ def test_a_strided_boxcar_gives_its_curve_and_is_masked_above_nyquist(stride):
 @given(st.integers(1, 700), st.integers(1, 900), st.booleans())
 def test_any_stride_and_delay_are_found(stride, kernel, padded):
     pool = nn.Sequential(nn.AvgPool1d(kernel, stride, padded * (kernel // 2)))
-    clock = UnitRecorder(pool, ["0"], sfreq=SFREQ).fit().subject_.clocks[1]
+    clock = UnitRecorder(pool, ["0"], sfreq=SFREQ).fit().preparation_.clocks[1]
     assert clock.hop == stride
     assert 0 <= clock.first - max(0, kernel - 1 - 2 * padded * (kernel // 2)) <= SFREQ / 1000
 

@@ -3,12 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 from scipy.stats import norm
-from sklearn.linear_model import RidgeCV
 
 from skneuro import stimuli
 from skneuro.decoding import decode
@@ -21,7 +18,6 @@ from skneuro.probes import (
     OddballProbe,
     RippleProbe,
 )
-from skneuro.probes._detection_probe import _ridge_weights
 
 OPTIONS = {"sfreq": 8000, "rms": 0.1}
 SLOT = 1000  # samples from one tone to the next
@@ -170,15 +166,6 @@ def test_tuned_neurons_get_their_curves():
     in_ms = [[[1000 * t for t in trials] for trials in spikes[0]]]
     with pytest.raises(ValueError, match=r"spikes\[0\]\[0\].*seconds"):
         ModulationTuning.from_spikes(RATES, in_ms, [[]], (0, 1))
-
-
-@given(st.integers(3, 30), st.integers(1, 70), st.floats(0, 2))
-def test_the_observer_is_scikit_learns_ridge(n_each, n_units, effect):
-    y = np.repeat([1.0, -1.0], n_each)
-    Z = np.random.default_rng(0).standard_normal((len(y), n_units)) + effect * y[:, None]
-    Z -= Z.mean(axis=0)
-    expected = RidgeCV(np.geomspace(0.1, 1e4, 6)).fit(Z, y).coef_
-    np.testing.assert_allclose(_ridge_weights(Z, y), expected, atol=1e-8)
 
 
 def moving_average(values, seconds):

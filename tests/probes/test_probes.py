@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skneuro.models import load_pretrained
 from skneuro.probes import ModulationProbe, UnitRecorder
-from skneuro.probes._modulation_protocol import PROTOCOLS
+from skneuro.probes._modulation._protocol import PROTOCOLS
 
 RATES = np.array([3.0, 11.0, 30.0, 70.0])
 
@@ -53,7 +53,7 @@ def test_curves_equal_a_plain_forward_pass(net, plain_layers, protocol):
     probe = ModulationProbe(net, protocol, [2.7, 90], duration=9, n_carriers=2).fit()
     seed = int(np.random.default_rng(0).integers(2**63))
     expected = []
-    for trial in probe.resolve_protocol().trials(probe.subject_, 111, seed):
+    for trial in probe.resolve_protocol().trials(probe.preparation_, 111, seed):
         times = np.arange(trial.n_times) / 8000
         sound = np.random.default_rng(trial.seed).standard_normal(trial.n_times)
         sound *= 1 - np.cos(2 * np.pi * trial.rate * times) if trial.rate else 1
@@ -70,8 +70,8 @@ def test_curves_equal_a_plain_forward_pass(net, plain_layers, protocol):
 
 
 def test_protocols_play_what_they_state(net):
-    subject = UnitRecorder(net).fit().subject_
-    paper, quick = (PROTOCOLS[name].trials(subject, 111, 0) for name in ("paper", "quick"))
+    preparation = UnitRecorder(net).fit().preparation_
+    paper, quick = (PROTOCOLS[name].trials(preparation, 111, 0) for name in ("paper", "quick"))
     assert len({trial.seed for trial in paper}) == len(paper) == 257 * 16
     assert {trial.n_times for trial in paper} == {8 * 8000}
     assert (len(quick), len({trial.seed for trial in quick})) == (33, 1)
@@ -239,5 +239,5 @@ def test_the_pyramids_lattice_reaches_no_feature():
 @pytest.mark.parametrize(("architecture", "sfreq"), [("natural", 44_100), ("speech", 16_000)])
 def test_the_published_architectures_lose_no_rate(make_net, sounds, architecture, sfreq):
     net = make_net(sfreq=sfreq, architecture=architecture, n_units=1, max_steps=0)
-    subject = UnitRecorder(net.fit(sounds.data, sounds.target)).fit().subject_
-    assert not subject.aliased(PROTOCOLS["paper"].rates).any()
+    preparation = UnitRecorder(net.fit(sounds.data, sounds.target)).fit().preparation_
+    assert not preparation.aliased(PROTOCOLS["paper"].rates).any()

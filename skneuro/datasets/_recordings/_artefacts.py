@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from skneuro._types import Floats, Mask
 from skneuro.datasets._recordings._channels import brain_channels, find_channels
 from skneuro.datasets._recordings._person import RUN_LEFT_OUT, TOO_LARGE, Person
 from skneuro.datasets._recordings._settings import Settings
@@ -72,11 +72,11 @@ def _set_reference(epochs: Any, settings: Settings) -> None:
     epochs.drop_channels(find_channels(epochs.info, settings.excluded))  # kept for this until now
 
 
-def _amplitudes(epochs: Any) -> NDArray[np.float64]:
+def _amplitudes(epochs: Any) -> Floats:
     return np.ptp(epochs.get_data(copy=False), axis=2)
 
 
-def _automatic_limits(amplitudes: NDArray[np.float64], info: Any) -> dict[str, float]:
+def _automatic_limits(amplitudes: Floats, info: Any) -> dict[str, float]:
     """Choose a peak-to-peak limit for each type of data channel.
 
     Parameters
@@ -95,9 +95,7 @@ def _automatic_limits(amplitudes: NDArray[np.float64], info: Any) -> dict[str, f
     return limits
 
 
-def _exceeds(
-    amplitudes: NDArray[np.float64], info: Any, limits: Mapping[str, float]
-) -> NDArray[np.bool_]:
+def _exceeds(amplitudes: Floats, info: Any, limits: Mapping[str, float]) -> Mask:
     """Mark where a good channel is over its type's limit, in shape (n_trials, n_channels)."""
     channel_limits = [
         np.inf if name in info["bads"] else limits.get(kind, np.inf)
@@ -106,7 +104,7 @@ def _exceeds(
     return amplitudes > np.array(channel_limits)
 
 
-def _noisy_channels(amplitudes: NDArray[np.float64], info: Any) -> list[str]:
+def _noisy_channels(amplitudes: Floats, info: Any) -> list[str]:
     """Name the few channels that would each cost most of the trials."""
     is_over = _exceeds(amplitudes, info, _automatic_limits(amplitudes, info))
     noisy = []

@@ -7,6 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
+from skneuro._types import Floats, Indices, Mask
 from skneuro._validation import check_below_nyquist, check_memory, data_channels
 from skneuro.datasets._recordings._events import Timeline
 from skneuro.datasets._recordings._person import ACROSS_GAP, ANNOTATED, OUTSIDE
@@ -35,8 +36,8 @@ class Cut:
         Why an event has no trial, or "" if it has one.
     """
 
-    data: NDArray[np.float64]
-    times: NDArray[np.float64]
+    data: Floats
+    times: Floats
     info: Any
     reasons: NDArray[np.object_]
 
@@ -100,7 +101,7 @@ def cut_recording(
     return Cut(data, times, _at_rate(raw.info, sfreq), reasons)
 
 
-def cut_epochs(epochs: Any, rows: NDArray[np.intp], settings: Settings, sfreq: float) -> Cut:
+def cut_epochs(epochs: Any, rows: Indices, settings: Settings, sfreq: float) -> Cut:
     """Take the `rows` of stored epochs, and filter, crop and resample them as far as asked."""
     recorded, stored = epochs.info["sfreq"], epochs.times
     start, stop = stored[[0, -1]]
@@ -163,7 +164,7 @@ def _missing_stretches(raw: Any, timeline: Timeline) -> NDArray[np.int64]:
     return _stretches(is_missing)
 
 
-def _stretches(mask: NDArray[np.bool_]) -> NDArray[np.int64]:
+def _stretches(mask: Mask) -> NDArray[np.int64]:
     """Find the start and end of each run of True, as an array of shape (n_runs, 2)."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
@@ -200,9 +201,7 @@ def _filter(data: Any, l_freq: float | None, h_freq: float | None, sfreq: float)
         data.filter(l_freq or None, h_freq or None, picks=picks)
 
 
-def _sample(
-    trials: NDArray[np.float64], positions: NDArray[np.float64], *, is_signal: bool
-) -> NDArray[np.float64]:
+def _sample(trials: Floats, positions: Floats, *, is_signal: bool) -> Floats:
     """Read `trials`, of shape (n_trials, n_samples), at `positions` that may lie between samples.
 
     MNE's resampling keeps an epoch's first time and stretches the rest to a whole number of

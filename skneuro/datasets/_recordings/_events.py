@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from skneuro._types import Conditions, EventName, Floats, Mask
 from skneuro.datasets._recordings._files import Recording, eeglab_names
 from skneuro.datasets._recordings._triggers import read_triggers
-
-Selector = str | int
-Conditions = Selector | Sequence[Selector] | Mapping[str, Selector | Sequence[Selector]] | None
 
 # EEGLAB writes "boundary" or -99, BrainVision "New Segment", and MNE the rest.
 GAP = re.compile(
@@ -25,7 +23,6 @@ GAP = re.compile(
 BAD = re.compile("(?i)(comment/)?bad")
 _NUMBERED = re.compile(r"(?i)(?:stimulus/)?s?\s*(\d{1,15})(?:\.0+)?")  # "Stimulus/S  2", "S2", "2"
 _NOTES_PER_TRIGGER = 0.25  # annotations rarer than this are remarks, and not the experiment
-_MAX_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Condition:
     """A name, and the events that it stands for."""
 
     name: str
-    selectors: tuple[Selector, ...]
+    selectors: tuple[EventName, ...]
 
 
 @dataclass(frozen=True)
@@ -108,7 +105,7 @@ def read_timeline(recording: Recording) -> Timeline:
     return Timeline(sources, gaps, spans[is_bad & ~is_gap])
 
 
-def matches(pattern: re.Pattern[str], names: Iterable[str]) -> NDArray[np.bool_]:
+def matches(pattern: re.Pattern[str], names: Iterable[str]) -> Mask:
     """Mark the names that start with `pattern`."""
     return np.array([pattern.match(name) is not None for name in names], dtype=bool)
 
@@ -133,7 +130,7 @@ def parse_conditions(conditions: Conditions, known: Iterable[str] = ()) -> list[
 
 def choose_events(
     timeline: Timeline, conditions: list[Condition] | None
-) -> tuple[pd.DataFrame, set[Selector]]:
+) -> tuple[pd.DataFrame, set[EventName]]:
     """Take the events of the `conditions`, from whichever source has most of them.
 
     Returns
@@ -182,16 +179,7 @@ def look_alikes(chosen: set[str], known: set[str]) -> list[str]:
     return sorted(name for name in known - chosen if plain(name) in wanted)
 
 
-def count_events(names: Iterable[str]) -> str:
-    """List events with their counts, for a message."""
-    counts = pd.Series(list(names), dtype=object).value_counts()
-    listed = [f"{name!r} ({count})" for name, count in sorted(counts[:_MAX_LISTED].items())]
-    if len(counts) > _MAX_LISTED:
-        listed.append(f"and {len(counts) - _MAX_LISTED} rarer ones")
-    return ", ".join(listed)
-
-
-def _selectors(given: Any) -> tuple[Selector, ...]:
+def _selectors(given: Any) -> tuple[EventName, ...]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     selectors = list(given) if several else [given]
     if not selectors or not all(isinstance(one, str | Integral) for one in selectors):
@@ -199,7 +187,7 @@ def _selectors(given: Any) -> tuple[Selector, ...]:
     return tuple(str(one) if isinstance(one, str) else int(one) for one in selectors)
 
 
-def _from_text(given: Selector, events: pd.DataFrame) -> Condition:
+def _from_text(given: EventName, events: pd.DataFrame) -> Condition:
     if isinstance(given, int) or _by_name(events["name"], given).any():
         return Condition(str(given), (given,))
     name, _, members = given.partition("=")
@@ -209,7 +197,9 @@ def _from_text(given: Selector, events: pd.DataFrame) -> Condition:
     return Condition(name.strip(), selectors or (given,))
 
 
-def _label(events: pd.DataFrame, conditions: list[Condition]) -> tuple[pd.DataFrame, set[Selector]]:
+def _label(
+    events: pd.DataFrame, conditions: list[Condition]
+) -> tuple[pd.DataFrame, set[EventName]]:
     """Label the events of one source with their conditions."""
     numbers = parse_codes([str(one) for condition in conditions for one in condition.selectors])
     # Codes come from the names or from the stored values, never from a mix: in a file whose "S  2"
@@ -230,7 +220,7 @@ def _label(events: pd.DataFrame, conditions: list[Condition]) -> tuple[pd.DataFr
     return events.assign(condition=labels)[pd.notna(labels)], found
 
 
-def _select(events: pd.DataFrame, codes: NDArray[Any], selector: Selector) -> NDArray[np.bool_]:
+def _select(events: pd.DataFrame, codes: NDArray[Any], selector: EventName) -> Mask:
     text = str(selector).strip()
     by_code = codes == (int(text) if text.isdecimal() else np.nan)
     if isinstance(selector, int) and by_code.any():
@@ -240,7 +230,7 @@ def _select(events: pd.DataFrame, codes: NDArray[Any], selector: Selector) -> ND
     return by_code if text.isdecimal() else _by_name(events["value"], text)
 
 
-def _by_name(names: pd.Series, wanted: str) -> NDArray[np.bool_]:
+def _by_name(names: pd.Series, wanted: str) -> Mask:
     """Match whole names, or else tags between slashes, or else tags in any case and spacing."""
 
     def loose_tags(name: str) -> set[str]:
@@ -255,7 +245,7 @@ def _by_name(names: pd.Series, wanted: str) -> NDArray[np.bool_]:
     return names.isin(found).to_numpy()
 
 
-def parse_codes(names: Iterable[str]) -> NDArray[np.float64]:
+def parse_codes(names: Iterable[str]) -> Floats:
     """Read the code that each name spells, such as 2 for "S  2", or else NaN."""
     found = (_NUMBERED.fullmatch(name.strip()) for name in names)
     return np.array([float(match[1]) if match else np.nan for match in found], dtype=float)

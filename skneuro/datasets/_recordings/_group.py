@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._types import Conditions
 from skneuro._validation import check_count
-from skneuro.datasets._recordings._events import Conditions
 from skneuro.datasets._recordings._files import Recording, open_file
 from skneuro.datasets._recordings._person import Person
 from skneuro.datasets._recordings._runs import read_person

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from skneuro._types import Conditions, PathLike
 from skneuro.datasets._recordings._bids import bids_sources
-from skneuro.datasets._recordings._events import Conditions
 from skneuro.datasets._recordings._group import file_source, read_people
 from skneuro.datasets._recordings._settings import Names, Reject, Settings
-
-PathLike = str | os.PathLike[str]
 
 
 def load_epochs(

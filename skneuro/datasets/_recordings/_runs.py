@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._validation import check_same_times
+from skneuro._types import Conditions
+from skneuro._validation import check_same_times, count_events
 from skneuro.datasets._recordings import _artefacts, _channels, _cutting, _events
 from skneuro.datasets._recordings._channels import NOT_IN_EVERY_RUN
-from skneuro.datasets._recordings._events import Condition, Conditions, Timeline
+from skneuro.datasets._recordings._events import Condition, Timeline
 from skneuro.datasets._recordings._files import Recording, working_on
 from skneuro.datasets._recordings._person import RUN_LEFT_OUT, TOO_LARGE, Person, count_reasons
 from skneuro.datasets._recordings._settings import Settings
@@ -113,7 +114,7 @@ def _missing_events(
     for condition in conditions or []:
         if condition.name not in present:
             wanted = " or ".join(map(repr, condition.selectors))
-            return f"It has no event {wanted}, only {_events.count_events(names)}."
+            return f"It has no event {wanted}, only {count_events(names)}."
     return None
 
 

@@ -11,6 +11,8 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
+from skneuro._types import Mask
+
 Integers = NDArray[np.int64]
 
 _SUM_CHANNELS = ("STI101", "STI 014", "STI014")  # Neuromag's others each carry one bit of these
@@ -90,7 +92,7 @@ def _without_held_bits(levels: Integers, lengths: Integers) -> Integers:
     return np.where(levels == rest, 0, levels)
 
 
-def _is_settling(levels: Integers, lengths: Integers, sfreq: float) -> NDArray[np.bool_]:
+def _is_settling(levels: Integers, lengths: Integers, sfreq: float) -> Mask:
     """Mark the brief steps in which only some of the changing bits have changed, as in 0, 1, 3."""
     before, level, after = levels[:-2], levels[1:-1], levels[2:]
     is_between = (level != 0) & ((level ^ before) & ~(before ^ after) == 0)

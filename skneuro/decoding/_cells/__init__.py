@@ -1,0 +1,1 @@
+"""Step 3: lay out the cells, and read the features of each."""

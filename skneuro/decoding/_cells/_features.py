@@ -1,0 +1,142 @@
+"""Read trials as features, a cache-sized block of cells at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import orth
+
+from skneuro._kernels import kernel
+from skneuro._types import Floats, Indices
+from skneuro.decoding._cells._table import Cells
+
+_BLOCK_VALUES = 2**20
+_CACHED_VALUES = 2**15
+_MIN_BLOCK_CELLS = 8  # one cache line of the input
+
+
+@dataclass(frozen=True)
+class Detrender:
+    """Subtracts the part of the data that nuisance regressors explain, with the labels held fixed.
+
+    This is an analysis of covariance. It keeps the data's mean and the size of a real effect.
+
+    Attributes
+    ----------
+    basis, fit : arrays of shape (n_single_trials, n_regressors)
+        The centred regressors, and the weights on the trials that give their coefficients.
+    """
+
+    basis: Floats
+    fit: Floats
+
+    @classmethod
+    def make(cls, nuisance: Floats | None, rows: Indices, targets: NDArray[Any]) -> Self | None:
+        """Fit on `rows` of `nuisance`, whose class codes or float targets are `targets`."""
+        if nuisance is None:
+            return None
+        regressors, labels = nuisance[rows.T.ravel()], np.tile(targets, rows.shape[1])
+        basis = orth(regressors - regressors.mean(axis=0), rcond=1e-8)
+        if labels.dtype.kind == "f":
+            effects = (labels - labels.mean())[:, None]
+        else:
+            effects = np.equal.outer(labels, np.unique(labels)).astype(np.float64)
+        beside_effects = basis - effects @ np.linalg.lstsq(effects, basis)[0]
+        return cls(basis, np.linalg.pinv(beside_effects, rcond=1e-6).T)
+
+    def apply(self, series: Floats) -> None:
+        """Detrend, in place, each row of an array of shape (n_series, n_single_trials)."""
+        step = 1 + _CACHED_VALUES // series.shape[1]
+        for start in range(0, len(series), step):
+            part = series[start : start + step]
+            # A flat channel must stay exactly flat, or scaling would magnify its rounding errors.
+            part -= ((part - part[:, :1]) @ self.fit) @ self.basis.T
+
+
+@dataclass(frozen=True)
+class Features:
+    """A view of some trials. Nothing is copied until a block is read.
+
+    Attributes
+    ----------
+    data : array of shape (n_trials, n_channels, n_samples)
+    rows : array of shape (n, n_averaged)
+        Each (pseudo-)trial is the mean of these rows of `data`.
+    cells : Cells
+    detrender : Detrender or None
+        Removes drift from the single trials, before they are averaged.
+    """
+
+    data: NDArray[Any]
+    rows: Indices
+    cells: Cells
+    detrender: Detrender | None = None
+
+    @property
+    def n_features(self) -> int:
+        """Per cell."""
+        return self.cells.channels.shape[1]
+
+    def spans(self, n_values: int = _BLOCK_VALUES) -> Iterator[slice]:
+        """Divide the cells into blocks of about `n_values` values."""
+        step = max(_MIN_BLOCK_CELLS, n_values // (len(self.rows) * self.n_features))
+        return (slice(start, start + step) for start in range(0, len(self.cells), step))
+
+    def read(self, span: slice) -> Floats:
+        """Give a new array of shape (n, n_features, n_span), as MNE lays trials out."""
+        if self.detrender is not None:
+            return np.ascontiguousarray(self.read_by_cell(span).T)
+        channels, samples = self.cells.channels[span].T.copy(), self.cells.samples[span].T.copy()
+        block = np.empty((len(self.rows), *channels.shape))
+        _gather_by_trial(self.data, self.rows, channels, samples, block)
+        return block
+
+    def read_by_cell(self, span: slice) -> Floats:
+        """Give a new array of shape (n_span, n_features, n): trials last, for the solvers."""
+        # Regressors are fitted to single trials, so those are averaged afterwards.
+        rows = self.rows if self.detrender is None else self.rows.T.reshape(-1, 1)
+        channels, samples = self.cells.channels[span], self.cells.samples[span]
+        block = np.empty((*channels.shape, len(rows)))
+        _gather_by_cell(self.data, rows, channels, samples, block)
+        if self.detrender is not None:
+            self.detrender.apply(block.reshape(-1, len(rows)))
+        if len(rows) > len(self.rows):
+            return block.reshape(*block.shape[:2], *self.rows.T.shape).mean(axis=2)
+        return block
+
+
+# Unsigned indices spare numba its check for negative ones.
+@kernel(inline="always")
+def _average(data: NDArray[Any], rows: Indices, row: int, channel: int, sample: int) -> float:
+    total = np.float64(data[np.uintp(rows[row, 0]), np.uintp(channel), np.uintp(sample)])
+    if rows.shape[1] > 1:
+        for other in range(1, rows.shape[1]):
+            total += data[rows[row, other], channel, sample]
+        total /= rows.shape[1]
+    return total
+
+
+@kernel()
+def _gather_by_trial(
+    data: NDArray[Any], rows: Indices, channels: Indices, samples: Indices, block: Floats
+) -> None:
+    for row in range(len(rows)):
+        for feature in range(block.shape[1]):
+            for cell in range(block.shape[2]):
+                channel, sample = channels[feature, cell], samples[feature, cell]
+                block[row, feature, cell] = _average(data, rows, row, channel, sample)
+
+
+@kernel()
+def _gather_by_cell(
+    data: NDArray[Any], rows: Indices, channels: Indices, samples: Indices, block: Floats
+) -> None:
+    """Take eight trials at a time, so that writes fill whole cache lines."""
+    for low in range(0, len(rows), 8):
+        for feature in range(block.shape[1]):
+            for cell in range(len(block)):
+                channel, sample = channels[cell, feature], samples[cell, feature]
+                for row in range(np.uintp(low), np.uintp(min(low + 8, len(rows)))):
+                    block[cell, feature, row] = _average(data, rows, row, channel, sample)

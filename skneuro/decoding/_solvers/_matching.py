@@ -1,0 +1,172 @@
+"""Which scikit-learn estimators the batched solvers reproduce, and with what arguments."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from skneuro._seeds import draw_seed
+from skneuro._threads import workers
+from skneuro._types import Floats
+from skneuro.decoding._solvers import _iterative, _newton
+from skneuro.decoding._solvers import _least_squares as closed_form
+
+# Outside this RMS, scikit-learn's iterations stop far from the optimum that ours find.
+_CONVERGENT_RMS = (0.05, 200)
+_FREE = {"random_state", "verbose", "n_jobs", "copy_X", "warm_start", "store_covariance"}
+# Parameters that a solver reads. Any other must be at its default, so none can be ignored.
+_UNDERSTOOD = {
+    LinearSVC: {"C", "class_weight", "fit_intercept", "intercept_scaling", "loss", "dual"},
+    LogisticRegression: {"C", "class_weight", "fit_intercept", "intercept_scaling", "solver"},
+    LinearDiscriminantAnalysis: {"solver", "shrinkage", "priors", "n_components"},
+    RidgeClassifier: {"alpha", "class_weight", "fit_intercept"},
+    Ridge: {"alpha", "fit_intercept"},
+}
+_DEFAULTS = {kind: kind().get_params(deep=False) for kind in _UNDERSTOOD}
+_EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
+_accepted: deque[str] = deque(maxlen=64)
+
+
+def split_scaler(estimator: Any) -> tuple[Any, Any]:
+    """Give ``(StandardScaler or None, final)``. Any other Pipeline counts as one final step."""
+    if type(estimator) is Pipeline:
+        *front, final = (step for _, step in estimator.steps)
+        if not front or (len(front) == 1 and type(front[0]) is StandardScaler):
+            return (front[0] if front else None), final
+    return None, estimator
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Fits a block of cells as `final` would, after `scaler`."""
+
+    scaler: Any
+    final: Any
+    classes: NDArray[Any] | None
+
+    @property
+    def is_iterative(self) -> bool:
+        """Whether scikit-learn only approaches the solution."""
+        return isinstance(self.final, LinearSVC | LogisticRegression)
+
+    def bind(self, targets: NDArray[Any]) -> Callable[[Floats], Floats]:
+        """Give a function from ``Z`` to weights on the raw features; see `_least_squares`."""
+        solve = self._bind_final(targets)
+
+        def solve_block(Z: Floats) -> Floats:
+            means, scales = np.zeros(Z.shape[:2]), np.ones(Z.shape[:2])
+            if self.scaler is not None:
+                means, scales = closed_form.standardize(
+                    Z, self.scaler.with_mean, self.scaler.with_std
+                )
+            stalls = np.zeros(len(Z), dtype=bool)
+            if self.is_iterative and not (self.scaler is not None and self.scaler.with_std):
+                level = np.sqrt(np.median(np.vecdot(Z, Z), axis=1) / Z.shape[2])
+                stalls = (level < _CONVERGENT_RMS[0]) | (level > _CONVERGENT_RMS[1])
+                Z[stalls] = 0
+            weights = solve(Z)
+            weights[stalls] = np.nan
+            weights[..., :-1] /= scales[:, None]
+            weights[..., -1] -= np.matvec(weights[..., :-1], means)
+            return weights
+
+        return solve_block
+
+    def _bind_final(self, targets: NDArray[Any]) -> Callable[[Floats], Floats]:
+        final, n = self.final, len(targets)
+        ridge = partial(closed_form.solve_ridge, alpha=getattr(final, "alpha", 0))
+        if self.classes is None:
+            return lambda Z: ridge(Z, targets[None], np.ones(n), fit_intercept=final.fit_intercept)
+        counts = np.bincount(targets)
+        if isinstance(final, LinearDiscriminantAnalysis):
+            priors = counts / n if final.priors is None else np.asarray(final.priors, dtype=float)
+            if final.solver == "svd":
+                return lambda Z: closed_form.solve_lda_svd(Z, targets, priors, final.tol)
+            return lambda Z: closed_form.solve_lda(Z, targets, priors, final.shrinkage)
+        if final.class_weight == "balanced":
+            weights = (n / len(counts) / counts)[targets]
+        else:
+            given = final.class_weight or {}
+            weights = np.array([given.get(label, 1.0) for label in self.classes], float)[targets]
+        positives = np.arange(len(counts)) if len(counts) > 2 else np.array([1])
+        signs = np.where(targets == positives[:, None], 1.0, -1.0)
+        if isinstance(final, RidgeClassifier):
+            return lambda Z: ridge(Z, signs, weights, fit_intercept=final.fit_intercept)
+        return _bind_iterative(final, targets, signs, weights)
+
+
+def _bind_iterative(
+    final: Any, codes: NDArray[Any], signs: Floats, weights: Floats
+) -> Callable[[Floats], Floats]:
+    is_svm = isinstance(final, LinearSVC)
+    liblinear = is_svm or final.solver == "liblinear"  # which penalises the intercept
+    bias = float(final.fit_intercept * (final.intercept_scaling if liblinear else 1))
+    if len(signs) > 1 and not is_svm:
+        return lambda Z: _iterative.solve_multinomial(Z, codes, final.C * weights, bias)
+    # One against the rest, liblinear weights the one class and not the rest.
+    costs = final.C * np.where((signs > 0) | (len(signs) == 1), weights, 1.0)
+    loss = _newton.LOGISTIC
+    if is_svm:
+        loss = _newton.HINGE if final.loss == "hinge" else _newton.SQUARED_HINGE
+    return lambda Z: _iterative.solve_one_vs_rest(Z, signs, costs, loss, bias, float(liblinear))
+
+
+def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
+    """Give the batched solver that reproduces `estimator`, or None if there is none."""
+    scaler, final = split_scaler(estimator)
+    if type(final) not in _UNDERSTOOD:
+        return None
+    solver = Solver(scaler, final, classes)
+    defaults, params = _DEFAULTS[type(final)], final.get_params(deep=False)
+    for name, value in params.items():
+        if name in _FREE | _UNDERSTOOD[type(final)]:
+            continue
+        same = np.ndim(value) == 0 and value in (defaults[name], *_EQUIVALENT.get(name, ()))
+        closer = solver.is_iterative and (
+            (name == "tol" and value < defaults[name])
+            or (name == "max_iter" and value > defaults[name])
+        )
+        if not (same or closer):
+            return None
+    return solver if _is_regular(params) else None
+
+
+def _is_regular(params: dict[str, Any]) -> bool:
+    """Exclude the values that make the solution undefined or dependent on the algorithm."""
+    strength = params.get("C", params.get("alpha", 1))
+    if np.ndim(strength) or not 0 < strength < np.inf or params.get("solver") in ("sag", "saga"):
+        return False
+    priors, weights = params.get("priors"), params.get("class_weight")
+    if priors is not None and not (np.min(priors) > 0 and np.isclose(np.sum(priors), 1)):
+        return False
+    return not isinstance(weights, dict) or min(weights.values(), default=1) > 0
+
+
+def check_estimator(estimator: Any, classes: NDArray[Any] | None) -> None:
+    """Have scikit-learn refuse the settings that it would, by fitting a few made-up trials."""
+    final, labels = split_scaler(estimator)[1], np.arange(3.0) if classes is None else classes
+    settings = repr((type(final), final.get_params(deep=False), labels.tolist()))
+    if settings not in _accepted:  # the fit takes as long as several small folds
+        y = np.repeat(labels, 3)
+        X = np.random.default_rng(0).standard_normal((len(y), max(1, len(labels) - 1)))
+        with workers(1):  # once woken, BLAS's threads would spin on the cores that the folds need
+            seeded(clone(final), np.random.default_rng(0)).fit(X, y)
+        _accepted.append(settings)
+
+
+def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """Seed the parts that have no seed, or they would draw on the global generator."""
+    seed = draw_seed(rng, 31)
+    params = estimator.get_params()
+    unseeded = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))

@@ -1,0 +1,1 @@
+"""Step 1: read the trials and their labels, and refuse what cannot be decoded."""

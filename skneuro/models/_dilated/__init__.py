@@ -1,0 +1,1 @@
+"""The dilated convolutional network: its module, estimator, recipes and controls."""

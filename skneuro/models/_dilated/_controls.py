@@ -1,0 +1,167 @@
+"""The controls of Koumura et al. (2019), and one for level: a network trained on changed data."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skneuro._types import RandomState, Sound
+from skneuro._validation import check_positive, check_sounds
+from skneuro.models._dilated._classifier import DilatedConvClassifier
+from skneuro.models._dilated._labelled_sounds import (
+    SILENCE_DB,
+    LabelledSounds,
+    check_labels,
+    label_runs,
+)
+from skneuro.stimuli import rms
+
+_MU = 255
+
+
+class Control(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Train a clone of `model` on changed data. Test sounds and probe stimuli never change.
+
+    A control trains for as many steps as the original, on all sounds. So a model with
+    ``early_stopping`` must be fitted already, to say how many.
+
+    Parameters
+    ----------
+    model : DilatedConvClassifier
+    random_state : int, Generator or None, default=None
+        Draws the shuffle. None means the model's own.
+
+    Attributes
+    ----------
+    model_ : DilatedConvClassifier
+        Probes measure this.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    def __init__(self, model: DilatedConvClassifier, random_state: RandomState = None) -> None:
+        self.model = model
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train on the changed data; `X` and `y` are as the model takes them, and stay intact."""
+        if not isinstance(self.model, DilatedConvClassifier):
+            raise TypeError(f"model must be a DilatedConvClassifier; got {self.model!r}.")
+        model = clone(self.model).set_params(early_stopping=False, train_split=None)
+        if self.model.early_stopping:
+            if not self.model.initialized_:
+                raise ValueError(
+                    "A control trains for as many steps as the original, without early stopping. "
+                    "Give it a model with early_stopping=False and max_steps=original.n_steps_."
+                )
+            model.set_params(max_steps=self.model.n_steps_)
+        sounds = check_sounds(X, check_positive("sfreq", model.sfreq))
+        seed = model.random_state if self.random_state is None else self.random_state
+        self.model_ = self._train(
+            model, sounds, check_labels(y, sounds), np.random.default_rng(seed)
+        )
+        return self
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The trained network's classes."""
+        return self.model_.classes_
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """As in `DilatedConvClassifier`."""
+        return self._fitted().predict(X)
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """As in `DilatedConvClassifier`."""
+        return self._fitted().predict_proba(X)
+
+    def predict_frames(self, X: Any) -> list[NDArray[Any]]:
+        """As in `DilatedConvClassifier`."""
+        return self._fitted().predict_frames(X)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Give the frame accuracy on unchanged sounds and labels."""
+        return self._fitted().score(X, y)
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self.model_
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.model)
+
+
+class ShuffledLabels(Control):
+    """Train with the classes permuted among the sounds, or among all segments of frame labels.
+
+    See `Control` for the parameters.
+    """
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        if isinstance(y, np.ndarray):
+            return model.fit(sounds, rng.permutation(y))
+        runs = [label_runs(labels, index) for index, labels in enumerate(y)]
+        pool = pd.Categorical(np.concatenate([values for _, _, values in runs]))
+        codes, shuffled = rng.permutation(pool.codes), []
+        for sound, (starts, labelled, values) in zip(sounds, runs, strict=True):
+            each = np.full(len(starts), -1, dtype=codes.dtype)
+            each[labelled], codes = codes[: len(values)], codes[len(values) :]
+            frames = np.repeat(each, np.diff(starts, append=len(sound)))
+            shuffled.append(pd.Categorical.from_codes(frames, dtype=pool.dtype))
+        return model.fit(sounds, shuffled)
+
+
+class ShuffledWaveforms(Control):
+    """Train with the samples permuted within each sound, which keeps only their distribution.
+
+    See `Control` for the parameters.
+    """
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        return model.fit([rng.permutation(sound) for sound in sounds], y)
+
+
+class LevelOnly(Control):
+    """Train on white noise at each sound's RMS, so that level is the only cue to its class.
+
+    Shuffled waveforms keep that cue too. See `Control` for the parameters.
+    """
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        noises = [rms(sound) * rng.standard_normal(len(sound), np.float32) for sound in sounds]
+        return model.fit(noises, y)
+
+
+class WaveformFollowing(Control):
+    """Train to copy each window's last sample, mu-law companded into as many bins as classes.
+
+    The bins span the training sounds' peak amplitude. Predictions are bin numbers, and `score` is
+    the accuracy at this task, so it ignores the labels' values. See `Control` for the parameters.
+    """
+
+    def _train(self, model: Any, sounds: list[Sound], y: Any, rng: np.random.Generator) -> Any:
+        self.n_bins_ = len(LabelledSounds.build(sounds, y, model.sfreq, None).classes)
+        self.peak_ = float(max(np.abs(sound).max() for sound in sounds)) or 1.0
+        if model.silence_db == "auto" and isinstance(y, np.ndarray):
+            model.set_params(silence_db=SILENCE_DB)  # the frames that the original trains on
+        # A gain or an inversion would change the right answer.
+        model.set_params(label_frame="last", gain_db=0.0, flip_polarity=False)
+        return model.partial_fit(sounds, self._bins(sounds), classes=np.arange(self.n_bins_))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Give the frame accuracy at following the waveforms of `X`."""
+        return self._fitted().score(X, self._bins(check_sounds(X)))
+
+    def _bins(self, sounds: list[Sound]) -> list[NDArray[Any]]:
+        bins, n = [], self.n_bins_
+        for sound in sounds:
+            companded = np.sign(sound) * np.log1p(_MU * np.abs(sound) / self.peak_) / np.log1p(_MU)
+            bins.append(np.clip((companded + 1) / 2 * n, 0, n - 1).astype(np.min_scalar_type(n)))
+        return bins

@@ -1,0 +1,1 @@
+"""The recurrent network from sound features to responses, and its compiled cells."""

@@ -1,0 +1,1 @@
+"""What every network shares: scikit-learn's semantics on skorch, and the training loop."""

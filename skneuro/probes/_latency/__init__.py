@@ -1,0 +1,1 @@
+"""Peak latencies, and the classes of units that follow from them."""

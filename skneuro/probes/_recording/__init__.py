@@ -1,0 +1,1 @@
+"""How a model is played to and read, whatever the experiment."""

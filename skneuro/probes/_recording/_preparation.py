@@ -1,0 +1,296 @@
+"""The recording engine: play a sound to a model, and reduce its response block by block."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import add
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from skneuro._types import Floats, Mask, Singles, Sound
+from skneuro._validation import check_sounds
+from skneuro.models import Block
+
+Listener = Callable[[Block], None]
+UNKNOWN_MEMORY = 0.25  # s of warm-up for a model that does not say how long it remembers
+ROUNDING = 1e-5  # a change below this share of an activation may be float32's doing
+_RESTING_LEVEL = 0.1  # of the stimuli's RMS; a signed unit's rate counts from its response there
+_NEAR_SILENCE = 1e-4  # likewise; true silence would make a logarithm infinite
+
+
+class Clock(NamedTuple):
+    """A layer's frame ``i`` is there once the sound reaches sample ``first + i * hop``."""
+
+    first: float = 0
+    hop: float = 1
+
+    def samples(self, block: Block) -> Floats:
+        """Give the sample of each row of a block."""
+        return self.first + self.hop * np.arange(block.start, block.start + len(block.values), 1.0)
+
+
+class Preparation:
+    """A private copy of a model, with electrodes in some of its layers.
+
+    A subclass supplies `play`. The reductions here are all that probes use. They count time in
+    samples of the sound.
+
+    Attributes
+    ----------
+    sfreq, rms : float
+        The rate and level at which it expects sound; NaN if not known.
+    n_units, clocks, names : dict
+        Of each recorded layer, by layer number, rising.
+    n_unheard : int
+        Samples that the last layer needs before its first output.
+    warmup : int
+        Samples after which its response no longer depends on what preceded the sound.
+    has_elu_rates : bool
+        Whether its rates are ELU + 1, the scale that the paper's thresholds assume.
+    only_follows_sound : bool
+        Whether it is known to have neither noise nor a rhythm of its own, such as a position code.
+        Otherwise probes play the further stimuli that tell those from a response.
+    is_noisy : bool
+        Whether it answers one sound differently each time. `examine` finds out.
+    zeros : dict
+        For each signed layer, the activations that count as a rate of 0. `examine` finds them.
+    """
+
+    sfreq: float
+    rms: float
+    n_units: dict[int, int]
+    clocks: dict[int, Clock]
+    names: dict[int, str]
+    n_unheard: int
+    warmup: int
+    has_elu_rates = False
+    only_follows_sound = False
+    is_noisy = False
+    zeros: Mapping[int, Singles] = {}
+
+    def play(
+        self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
+    ) -> None:
+        """Play consecutive pieces of one sound. See `DilatedStream.run` for the options."""
+        raise NotImplementedError
+
+    def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
+        """Yield `function` of each trial, in threads if that is safe and pays."""
+        return map(function, trials)
+
+    def prepare(self, X: Any) -> Any:
+        """Validate users' input. Each item of the result can be played."""
+        return check_sounds(X, self.sfreq)
+
+    def call_parts(self, module: torch.nn.Module, sound: Sound) -> None:
+        """Play a sound to a twin of the model's torch module, calling its parts' hooks."""
+        raise NotImplementedError
+
+    def require_sound_input(self) -> Self:
+        """Refuse a model that takes features, and has no encoder to make them."""
+        if np.isnan(self.sfreq):
+            raise ValueError(
+                "To be played sounds, a model that takes features needs its encoder. Pass the "
+                "fitted Pipeline of both."
+            )
+        return self
+
+    def own_generators(self) -> list[Any]:
+        """List the random generators that the model holds."""
+        return []
+
+    def aliased(self, rates: Floats) -> Mask:
+        """Mark the modulation rates that a unit cannot tell from slow ones: (n_units, n_rates)."""
+        return np.zeros((len(self.layers), len(rates)), dtype=bool)
+
+    def examine(self) -> None:
+        """Play steady noise, to find `is_noisy` and `zeros`."""
+        if self.only_follows_sound:
+            return
+        level = 0.1 if np.isnan(self.rms) else self.rms
+        loud, again, quiet, faint = (
+            self._steady_response(gain * level) for gain in (1, 1, _RESTING_LEVEL, _NEAR_SILENCE)
+        )
+        self.is_noisy = any(
+            np.abs(loud[layer] - again[layer]).max() > 10 * ROUNDING * np.abs(loud[layer]).max()
+            for layer in loud
+        )
+        zeros = {}
+        for layer in self.n_units:
+            if min(response[layer][1].min() for response in (loud, quiet, faint)) < 0:
+                # The lower of the two, so that a unit that sound inhibits keeps its response too.
+                zero = np.minimum(loud[layer][0], quiet[layer][0])
+                zeros[layer] = (zero + ROUNDING * np.abs(zero)).astype(np.float32)
+        self.zeros = zeros
+
+    def _steady_response(self, rms: float) -> dict[int, Floats]:
+        """Give each layer's mean and lowest activations under noise, shape (2, n_units)."""
+        n_half = round(max(0.25 * self.sfreq, 2 * self.hops.max()))
+        half = rms * np.random.default_rng(0).standard_normal(n_half, dtype=np.float32)
+        # With both polarities, the mean of a linear filter's output is 0, and not merely near it.
+        cycle = np.concatenate([half, -half])
+        sound = cycle[np.arange(-self.warmup, len(cycle)) % len(cycle)]
+        parts: dict[int, list[NDArray[Any]]] = {layer: [] for layer in self.n_units}
+
+        def listen(block: Block) -> None:
+            is_steady = self.clocks[block.layer].samples(block) >= self.warmup
+            parts[block.layer].append(block.numpy()[is_steady])
+
+        self.play([sound], listen, after_silence=False, as_rates=False)
+        values = {layer: np.concatenate(blocks) for layer, blocks in parts.items()}
+        return {
+            k: np.array([v.mean(axis=0, dtype=float), v.min(axis=0)]) for k, v in values.items()
+        }
+
+    @property
+    def layers(self) -> NDArray[Any]:
+        """Each unit's layer, shape (n_units,)."""
+        return self.per_unit(self.n_units)
+
+    @property
+    def units(self) -> NDArray[Any]:
+        """Each unit's index within its layer, shape (n_units,)."""
+        return np.concatenate([np.arange(n_units) for n_units in self.n_units.values()])
+
+    @property
+    def hops(self) -> Floats:
+        """Samples per frame of each unit, shape (n_units,)."""
+        return self.per_unit(self.clocks[layer].hop for layer in self.n_units)
+
+    def per_unit(self, by_layer: Iterable[Any]) -> NDArray[Any]:
+        """Repeat one value per layer for each of its units."""
+        return np.repeat(list(by_layer), list(self.n_units.values()), axis=0)
+
+    def describe(self) -> pd.DataFrame:
+        """Tabulate the layers, with their frame rates in Hz and their delays in seconds."""
+        rows = {
+            layer: (self.names[layer], n, self.sfreq / clock.hop, clock.first / self.sfreq)
+            for layer, n in self.n_units.items()
+            for clock in [self.clocks[layer]]
+        }
+        columns = ["name", "n_units", "frame_rate", "delay"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("layer")
+
+    def stimulus_rms(self) -> float:
+        """Give the level at which to play stimuli."""
+        if np.isnan(self.rms):
+            raise ValueError("This model needs rms: the level of the sounds it was trained on.")
+        return self.rms
+
+    def activity_scale(self, activity: Floats) -> Floats:
+        """Give the activity that counts as 1: for a foreign layer, its mean over all stimuli."""
+        if self.has_elu_rates:
+            return np.ones(len(activity))
+        means = pd.Series(activity.mean(axis=1)).groupby(self.layers).transform("mean")
+        return means.replace(0, 1).to_numpy()
+
+    def weighted_means(
+        self, pieces: Iterable[Sound], warmup: int, weights: Callable[[Floats], Any] | None = None
+    ) -> tuple[Floats, Floats]:
+        """Average each unit's rate after `warmup`, times each row of ``weights(seconds)``.
+
+        Returns those means and the means of the weights alone, each of shape (n_rows, n_units).
+        """
+        sums: dict[int, Any] = {}
+        cached: tuple[Any, ...] = (None,)
+
+        def listen(block: Block) -> None:
+            nonlocal cached
+            clock = self.clocks[block.layer]
+            n_early = max(0, int(np.ceil((warmup - clock.first) / clock.hop)) - block.start)
+            if n_early >= len(block.values):
+                return
+            block = Block(block.layer, block.start + n_early, block.values[n_early:])
+            key = clock.first + clock.hop * block.start, clock.hop, len(block.values)
+            if key != cached[0]:  # neighbouring layers often share their times
+                seconds = clock.samples(block) / self.sfreq
+                basis = np.ones((1, len(seconds))) if weights is None else weights(seconds)
+                cached = key, basis.astype(np.float32), basis.sum(axis=1)
+            part = block.weighted_sums(cached[1]), cached[2], len(block.values)
+            sums[block.layer] = tuple(map(add, sums.get(block.layer, (np.float64(0), 0, 0)), part))
+
+        self.play(pieces, listen, after_silence=False, as_rates=True)
+        if missing := [self.names[layer] for layer in self.n_units if layer not in sums]:
+            raise ValueError(f"The stimulus is shorter than a frame of {missing}. Raise duration.")
+        totals, own, counts = zip(*(sums[layer] for layer in self.n_units), strict=True)
+        n_frames = self.per_unit(counts)
+        return np.hstack(totals) / n_frames, self.per_unit(own).T / n_frames
+
+    def spectrum(self, pieces: Iterable[Sound], warmup: int, rates: Floats) -> NDArray[Any]:
+        """Give the Fourier components of each unit's rate after `warmup`: (n_rates, n_units)."""
+
+        def cosines_and_sines(seconds: Floats) -> Floats:
+            angles = 2 * np.pi * np.outer(rates, seconds)
+            return np.vstack([np.cos(angles), np.sin(angles)])
+
+        real, imaginary = np.split(self.weighted_means(pieces, warmup, cosines_and_sines)[0], 2)
+        return real + 1j * imaginary
+
+    def window_means(self, sound: Sound, edges: NDArray[Any], as_rates: bool = True) -> Floats:
+        """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame."""
+        sums = {layer: np.zeros((len(edges) - 1, n + 1)) for layer, n in self.n_units.items()}
+
+        def listen(block: Block) -> None:
+            rows = np.searchsorted(self.clocks[block.layer].samples(block), edges)
+            values, total = block.numpy(), sums[block.layer]
+            for window in np.flatnonzero(np.diff(rows)):
+                total[window, :-1] += values[rows[window] : rows[window + 1]].sum(
+                    axis=0, dtype=float
+                )
+            total[:, -1] += np.diff(rows)
+
+        self.play([sound], listen, after_silence=True, as_rates=as_rates)
+        return np.vstack(
+            [(s[:, :-1] / np.where(s[:, -1:], s[:, -1:], np.nan)).T for s in sums.values()]
+        )
+
+    def values_at(self, sound: Sound, samples: NDArray[Any]) -> Singles:
+        """Give each unit's latest activation at rising `samples`: (n_units, n_samples)."""
+        held = {layer: np.zeros((len(samples), n), np.float32) for layer, n in self.n_units.items()}
+
+        def listen(block: Block) -> None:
+            rows = np.searchsorted(self.clocks[block.layer].samples(block), samples, "right") - 1
+            start = np.searchsorted(rows, 0) if block.start else 0
+            held[block.layer][start:] = block.numpy()[np.maximum(rows[start:], 0)]
+
+        self.play([sound], listen, after_silence=True, as_rates=False)
+        return np.hstack(list(held.values())).T
+
+    def pooled(self, sound: Sound, pooling: str) -> Floats:
+        """Give each unit's "mean" or "max" activation over a sound, shape (n_units,)."""
+        parts: dict[int, Any] = {layer: [] for layer in self.n_units}
+
+        def listen(block: Block) -> None:
+            n = len(block.values)
+            if pooling == "max":
+                parts[block.layer].append((block.numpy().max(axis=0), n))
+            else:
+                (sums,) = block.weighted_sums(np.ones((1, n), np.float32))
+                parts[block.layer].append((sums / n, n))
+
+        self.play([sound], listen, after_silence=True, as_rates=False)
+        pairs = [zip(*part, strict=True) for part in parts.values()]
+        if pooling == "max":
+            return np.concatenate([np.max(values, axis=0) for values, _ in pairs])
+        return np.concatenate([np.average(values, axis=0, weights=n) for values, n in pairs])
+
+    def traces(self, sound: Sound, keep: Mask, as_rates: bool) -> tuple[Floats, Any]:
+        """Give samples (n_times,) and the marked units' responses (n_kept, n_times).
+
+        The times are those of the kept layer with the most frames; others hold their last value.
+        """
+        kept = {layer: keep[self.layers == layer] for layer in np.unique(self.layers[keep])}
+        blocks: dict[int, Any] = {layer: [] for layer in kept}
+
+        def listen(block: Block) -> None:
+            if block.layer in kept:
+                samples = self.clocks[block.layer].samples(block)
+                blocks[block.layer].append((samples, block.numpy()[:, kept[block.layer]]))
+
+        self.play([sound], listen, after_silence=True, as_rates=as_rates)
+        layers = [list(map(np.concatenate, zip(*part, strict=True))) for part in blocks.values()]
+        finest = max((samples for samples, _ in layers), key=len)
+        held = [v[np.maximum(np.searchsorted(s, finest, "right") - 1, 0)].T for s, v in layers]
+        return finest, np.vstack(held)

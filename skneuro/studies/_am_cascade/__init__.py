@@ -1,0 +1,1 @@
+"""The study of Koumura et al. (2019)."""

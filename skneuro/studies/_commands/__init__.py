@@ -1,0 +1,1 @@
+"""What each command of the command line does, from files to a report."""

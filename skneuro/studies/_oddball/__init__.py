@@ -1,0 +1,1 @@
+"""The study of O'Reilly et al. (2022)."""

@@ -1,0 +1,1 @@
+"""A folder of results, and its HTML page."""

@@ -1,0 +1,140 @@
+"""Methods paragraphs, made from the settings that were really used."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from skneuro._results import one_line
+
+_DECODERS = {
+    "lda": "linear discriminant analysis with Ledoit-Wolf shrinkage and equal priors",
+    "svm": "a linear support vector machine (hinge loss, C = 1) with balanced class weights",
+    "logistic": "L2-regularised logistic regression (C = 1) with balanced class weights",
+    "ridge": "a ridge model (penalty 1)",
+}
+_SCORES = {
+    "roc_auc": "the area under the ROC curve",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "r2": "the coefficient of determination",
+}
+_FOLDS = {
+    "contiguous": "contiguous stretches of the recording, cut at the same trials for all classes",
+    "cycles": "contiguous stretches of the recording that held whole cycles of blocks",
+    "groups": "made of whole runs",
+    "shuffled": "shuffled and stratified",
+    "paper": "shuffled and stratified",
+}
+
+
+def network(net: Any) -> str:
+    """Describe a fitted `DilatedConvClassifier`."""
+    module, recipe = net.module_, net.resolve_recipe()
+    return (
+        f"The network has {len(module.layers)} dilated convolutional layers of {module.n_units} "
+        f"ELU units, with a receptive field of {1000 * module.receptive_field / net.sfreq_:.0f} ms "
+        f"at {net.sfreq_:g} Hz. It was trained on {len(net.classes_)} classes for {net.n_steps_} "
+        f"steps of class-balanced windows, with {recipe.optimizer.__name__} at a "
+        f"{'peak ' * bool(recipe.lr_schedule)}learning rate of {recipe.lr:g}. Accuracy is the mean "
+        f"over classes of the share of frames that are right. {getattr(net, 'credit_', '')}"
+    )
+
+
+def modulation(tuning: Any, reference: Any) -> str:
+    """Describe a modulation experiment and its comparison with the pathway."""
+    settings = tuning.settings
+    return (
+        f"Units heard sinusoidally amplitude-modulated white noise at {len(tuning.rates)} rates "
+        f"from {tuning.rates[0]:g} to {tuning.rates[-1]:g} Hz ({settings['protocol']} protocol: "
+        f"{settings['duration']:g} s, {settings['n_carriers']} carrier(s), RMS "
+        f"{settings['rms']:.3g}). Best and cutoff frequencies of synchrony and mean activity were "
+        f"compared with the reference ({reference.name}) by 1 minus the Kolmogorov-Smirnov "
+        "distance, as in Koumura, Terashima and Furukawa (2019). Intervals are from a bootstrap "
+        "over units, and p-values from shuffling the layers."
+    )
+
+
+def calibration(result: Any) -> str:
+    """Describe a `Calibration`."""
+    return (
+        "Baselines had the network's numbers of layers and units, and "
+        f"{result.settings['n_seeds']} seeds each: silent units; fresh weights (untrained); those "
+        "scaled so that each layer's input varied as much as the network's (gain-matched); the "
+        "network's own weights permuted; and a hand-set bank of rectifiers and filters from 1000 "
+        "to 8 Hz. The ceiling's frequencies were drawn from the reference. A baseline counts as "
+        "beaten if the interval of the difference excludes 0; it is the wider of Student's over "
+        "seeds and a bootstrap's over units."
+    )
+
+
+def decoding(
+    settings: Mapping[str, Any], scoring: str, others: Sequence[Mapping[str, Any]] = ()
+) -> str:
+    """Describe the settings of a `DecodingResult`, and of `others` whose folds may differ."""
+    name, people = settings["estimator_name"], [settings, *others]
+    decoder = f"{_DECODERS[name]}, on standardised channels" if name else None
+    sentences = [
+        f"At each time point, the decoder was {decoder or settings['estimator']}.",
+        f"It was scored by {_SCORES.get(scoring, scoring)} {_validation(people)}.",
+    ]
+    if n_detrended := sum(person["detrended"] for person in people):
+        sentences.append(
+            "Against slow drift, polynomial trends and the dependence on neighbouring test trials "
+            f"were regressed out of each fold's training trials{_for_some(n_detrended, people)}."
+        )
+    if settings["balance"]:
+        sentences.append("Classes were under-sampled to equal sizes in each fold.")
+    if settings["pseudo_trials"]:
+        sentences.append(f"Trials were averaged in sets of {settings['pseudo_trials']} per fold.")
+    if counts := [person["n_permutations"] for person in people if person["n_permutations"]]:
+        where = " among nearby trials" if settings["ordered"] else ""
+        sentences.append(
+            f"It was tested{_for_some(len(counts), people)} by refitting under {counts[0]} label "
+            f"permutations{where}, corrected over time by the maximum score."
+        )
+    return " ".join(sentences)
+
+
+def _validation(people: Sequence[Mapping[str, Any]]) -> str:
+    first = people[0]
+    if first["folds"] == "test set":
+        return "on a separate test set"
+    if first["folds"] == "given":
+        source = "a list" if first["cv"] in ("list", "tuple", "generator") else first["cv"]
+        return f"on {first['n_folds']} splits into training and test trials, taken from {source}"
+    sizes = sorted({person["n_folds"] // person["n_repeats"] for person in people})
+    folds = f"{sizes[0]}-fold" if len(sizes) == 1 else f"{sizes[0]}- to {sizes[-1]}-fold"
+    repeats = f", repeated {first['n_repeats']} times" if first["n_repeats"] > 1 else ""
+    kinds = Counter(_FOLDS[person["folds"]] for person in people)
+    described = "; and ".join(kind + _for_some(n, people) for kind, n in kinds.most_common())
+    return f"in {folds} cross-validation{repeats}. Folds were {described}"
+
+
+def _for_some(n_people: int, people: Sequence[Mapping[str, Any]]) -> str:
+    return "" if n_people == len(people) else f" for {n_people} of {len(people)} participants"
+
+
+def cluster_test(result: Any, what: str) -> str:
+    """Describe a `ClusterResult` of the kind that reports run: cluster mass, against chance."""
+    settings = result.settings
+    tails = "one-tailed" if settings["tail"] else "two-tailed"
+    return (
+        f"{what} were tested against chance across {settings['n_subjects']} subjects by a {tails} "
+        f"t, corrected by the mass of clusters in which t passed {settings['threshold']:.2f} "
+        f"({settings['n_permutations']} sign flips; alpha {settings['alpha']:g}). A cluster's "
+        "extent is not an estimate of onset."
+    )
+
+
+def recurrent(selection: Any) -> str:
+    """Describe the best model of a `SeedSelection`, and the analysis of its units."""
+    encoder, net = selection.best[0], selection.best[-1]
+    module, recipe = net.module_, net.resolve_recipe()
+    return (
+        f"Sounds were encoded by {one_line(encoder)}. A recurrent network of {len(module.layers)} "
+        f"layers of {module.n_units} {module.cell} units was fitted for {net.n_steps_} steps "
+        f"({recipe.optimizer.__name__}, learning rate {recipe.lr:g}, batches of {net.batch_size}). "
+        f"Of {len(selection.models)} seed(s), the one nearest the conditions' averages was "
+        "analysed. Its units were classified by peak latency, as in O'Reilly, Angsuwatanakul and "
+        "Wehrman (2022)."
+    )

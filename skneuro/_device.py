@@ -8,11 +8,12 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from skneuro._threads import Workers, workers
+from skneuro._types import Device
 
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def resolve_device(device: Any) -> torch.device:
+def resolve_device(device: Device) -> torch.device:
     """Turn "auto" into CUDA if there is one, else the CPU; refuse a device that is not there."""
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -31,7 +32,7 @@ def resolve_device(device: Any) -> torch.device:
 
 
 def cpu_workers() -> AbstractContextManager[Workers]:
-    """Give threads for our kernels, no more than `torch.set_num_threads` allows."""
+    """Return threads for our kernels, no more than `torch.set_num_threads` allows."""
     return workers(at_most=torch.get_num_threads())
 
 

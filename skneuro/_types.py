@@ -1,8 +1,8 @@
 """Names for the types that many modules use."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from mne import BaseEpochs, Evoked, Info
+    from mne.io import BaseRaw
     from sklearn.base import BaseEstimator as Estimator
     from sklearn.model_selection import BaseCrossValidator as Splitter
 
     Device: TypeAlias = str | torch.device
 else:  # these libraries are slow to import, and annotations do not need them at run time
-    Axes = Figure = BaseEpochs = Evoked = Info = Estimator = Splitter = Device = Any
+    Axes = Figure = BaseEpochs = BaseRaw = Evoked = Info = Estimator = Splitter = Device = Any
 
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
@@ -32,9 +33,12 @@ SoundsLike: TypeAlias = NDArray[Any] | Sequence[ArrayLike]  # a batch, or sounds
 LabelsLike: TypeAlias = NDArray[Any] | Sequence[Any]  # one per sound, or an array per sound
 TrialsLike: TypeAlias = NDArray[Any] | BaseEpochs | Sequence[Any]
 Column: TypeAlias = ArrayLike | str | None  # a value per trial, or the name of a metadata column
+Groups: TypeAlias = Column | Literal[False]
+Folding: TypeAlias = int | str | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+LayerName: TypeAlias = int | str
 Scoring: TypeAlias = str | Callable[..., float] | None
 Picks: TypeAlias = str | Sequence[str | int] | slice | None
-Layers: TypeAlias = Sequence[int] | Sequence[str] | None
+Layers: TypeAlias = Sequence[int | str] | None
 EventName: TypeAlias = str | int
 Conditions: TypeAlias = (
     EventName | Sequence[EventName] | Mapping[str, EventName | Sequence[EventName]] | None

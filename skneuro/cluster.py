@@ -15,6 +15,8 @@ from joblib.parallel import get_active_backend
 
 from skneuro._writing import is_running
 
+__all__ = ["parallel", "sharing_data", "use_dask"]
+
 _LARGE = 50_000  # bytes
 _WATCH_INTERVAL = 0.5  # s
 
@@ -53,8 +55,15 @@ def parallel(n_jobs: int | None, **options: Any) -> Parallel:
     Parameters
     ----------
     n_jobs : int or None
+        How many to run at once. -1 means one for each core.
     **options
         Passed to `joblib.Parallel`.
+
+    Examples
+    --------
+    >>> from joblib import delayed
+    >>> parallel(1)(delayed(abs)(number) for number in [-1, -2])
+    [1, 2]
     """
     if "initializer" in getattr(get_active_backend()[0], "backend_kwargs", {}):
         return Parallel(n_jobs, **options)  # there can be only one, and the user has set it

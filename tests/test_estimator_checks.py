@@ -1,13 +1,15 @@
 """scikit-learn's own checks, for every estimator."""
 
+import inspect
+
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skneuro.decoding import TimeDecoder, TimeGeneralizer
-from skneuro.encoders import GammatoneCochleagram, ModulationSpectrum, STFTCochleagram
+import skneuro
+from skneuro import decoding, encoders, models, probes, stimuli
 from skneuro.models import DilatedConvClassifier, RecurrentRegressor
-from skneuro.probes import ModulationProbe, UnitRecorder
 
 
 class Adapted(RecurrentRegressor):
@@ -35,20 +37,37 @@ def as_steps(table):
 NET = DilatedConvClassifier(
     sfreq=100, architecture=[(3, 1), (2, 2)], n_units=8, max_steps=8, lr=0.03, random_state=0
 )
-ESTIMATORS = [
-    NET,
-    UnitRecorder(NET),
-    ModulationProbe(NET, rates=[2, 8]),
-    TimeDecoder(cv=2),
-    STFTCochleagram(1000, window=0.004),
-    GammatoneCochleagram(1000, n_filters=3),
-    ModulationSpectrum(1000, n_rates=3, fmax=400),
-    Adapted(1, 4, max_steps=5, random_state=0),
-    TimeGeneralizer(cv=2),
-    TimeDecoder(Ridge(), cv=2),
-]
+BEEP = stimuli.Stimulus.from_tones([(0, 0.1, 20, 70)], sfreq=100, tmin=-0.1, tmax=0.3)
+# The smallest settings that suit the checks' data. An estimator with none here gets its defaults.
+SMALL = {
+    models.DilatedConvClassifier: NET.get_params(),
+    probes.ModulationProbe: {"rates": [2, 8]},
+    probes.FrequencyProbe: {"frequencies": [10], "levels": [1]},
+    probes.RippleProbe: {"rates": [2], "scales": [1]},
+    probes.IntegrationProbe: {"durations": [0.2], "n_segments": 10},
+    probes.DetectionProbe: {"rates": [4], "depths": [-6, 0], "n_trials": 8, "layers": [1]},
+    probes.OddballProbe: {"n_tones": 40, "duration": 0.1},
+    probes.LatencyProbe: {"conditions": {"beep": BEEP}},
+    decoding.TimeDecoder: {"cv": 2},
+    decoding.TimeGeneralizer: {"cv": 2},
+    encoders.STFTCochleagram: {"sfreq": 1000, "window": 0.004},
+    encoders.GammatoneCochleagram: {"sfreq": 1000, "n_filters": 3},
+    encoders.ModulationSpectrum: {"sfreq": 1000, "n_rates": 3, "fmax": 400},
+}
+BASES = (models.BaseNet, models.Control, probes.BaseProbe)
 
 
+def find_estimators():
+    for package in (getattr(skneuro, name) for name in skneuro.__all__):
+        for cls in (getattr(package, name) for name in getattr(package, "__all__", [])):
+            if cls is RecurrentRegressor:
+                yield Adapted(1, 4, max_steps=5, random_state=0)
+            elif isinstance(cls, type) and issubclass(cls, BaseEstimator) and cls not in BASES:
+                model = {"model": NET} if "model" in inspect.signature(cls).parameters else {}
+                yield cls(**model, **SMALL.get(cls, {}))
+
+
+ESTIMATORS = [*find_estimators(), decoding.TimeDecoder(Ridge(), cv=2)]
 ANY_LENGTH = "demands an error for input of another length, but sounds may have any length"
 
 
@@ -56,12 +75,14 @@ def expected_failures(estimator):
     if isinstance(estimator, Adapted):
         checks = ["check_estimators_empty_data_messages", "check_fit1d", "check_fit2d_predict1d"]
         return dict.fromkeys(checks, "is about the table's shape, which the adapter changes")
-    if isinstance(estimator, TimeDecoder):
+    if isinstance(estimator, decoding.TimeDecoder):
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         return dict.fromkeys(checks, "fit_transform is cross-fitted, so it differs from transform")
     if isinstance(estimator, DilatedConvClassifier):
         return {"check_estimators_partial_fit_n_features": ANY_LENGTH}
-    return {"check_transformer_general": ANY_LENGTH} if hasattr(estimator, "model") else {}
+    return (
+        {"check_transformer_general": ANY_LENGTH} if isinstance(estimator, probes.BaseProbe) else {}
+    )
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)

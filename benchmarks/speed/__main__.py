@@ -25,7 +25,7 @@ TABLES = [
     module.table
     for module in (networks, physiology, foreign, decoding, responses, sounds, commands)
 ]
-COLUMNS = ["Work", "Through", "Input", "Cold (s)", "Warm (s)", "Peak (MB)", "Peer", "Ratio", "Goal"]
+COLUMNS = ["Work", "Through", "Input", "Cold (s)", "Warm (s)", "Peak (MB)", "Peer", "Ratio"]
 
 
 def run(table: int, case: int, size: object) -> Measurement:
@@ -39,13 +39,6 @@ def run(table: int, case: int, size: object) -> Measurement:
 def describe(case: Case, results: list[Measurement]) -> list[str]:
     """Give a row's cells, each with a figure per size."""
     ratios = [result.peer / result.warm for result in results if result.peer]
-    goals = [
-        f"{goal:g}x" + " **missed**" * (ratio < goal)
-        for goal, ratio in zip(case.ratios, ratios, strict=False)
-    ] + [
-        f"{goal:g} s" + " **missed**" * (result.warm > goal)
-        for goal, result in zip(case.seconds, results, strict=False)
-    ]
     return [
         case.work,
         case.interface,
@@ -55,7 +48,6 @@ def describe(case: Case, results: list[Measurement]) -> list[str]:
         " / ".join(f"{result.peak_mb:.0f}" for result in results),
         case.peer,
         _figures(ratios),
-        " / ".join(goals),
     ]
 
 

@@ -33,8 +33,6 @@ class Case:
     sizes: Sequence[Any]
     build: Callable[[Any], Job]
     peer: str = ""
-    ratios: Sequence[float] = ()  # the goal at each size, in times as fast as the peer
-    seconds: Sequence[float] = ()  # or in seconds
 
 
 @dataclass

@@ -72,7 +72,7 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
         case np.ndarray():
             return "text" if value.dtype.kind == "U" else "objects", [list(value.flat), value.shape]
         case pd.MultiIndex():
-            return "levels", [value.get_level_values(i) for i in range(value.nlevels)]
+            return "levels", [list(value.levels), list(value.codes), list(value.names)]
         case pd.Index():
             return "index", [value.to_numpy(), value.name]
         case pd.DataFrame():
@@ -98,8 +98,8 @@ def _put_together(kind: str, parts: list[Any]) -> Any:
             return np.array(items, dtype=str).reshape(shape)
         case "objects", [items, shape]:
             return np.fromiter(items, dtype=object).reshape(shape)
-        case "levels", _:
-            return pd.MultiIndex.from_arrays(parts)
+        case "levels", [levels, codes, names]:
+            return pd.MultiIndex(levels, codes, names=names)
         case "index", [values, name]:
             return pd.Index(values, name=name, tupleize_cols=False)
         case "table", [index, names, columns]:

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._types import Info, Picks
 
-def pick_channels(info: Any, picks: Any = None) -> list[int]:
+
+def pick_channels(info: Info, picks: Picks = None) -> list[int]:
     """List the indices of the chosen channels, in the order of `info`.
 
     Parameters
@@ -33,7 +35,7 @@ def pick_channels(info: Any, picks: Any = None) -> list[int]:
     return [index for index, name in enumerate(info.ch_names) if name in names]
 
 
-def data_channels(info: Any) -> list[str]:
+def data_channels(info: Info) -> list[str]:
     """Name the good data channels, in the order of `info` and without MEG reference sensors."""
     data_kinds = set()
     with suppress(ValueError):  # how MNE says that there is none
@@ -42,7 +44,7 @@ def data_channels(info: Any) -> list[str]:
     return [name for name, kind in pairs if kind in data_kinds and name not in info["bads"]]
 
 
-def _resolve(pick: Any, info: Any, types: dict[str, str]) -> set[str]:
+def _resolve(pick: Any, info: Info, types: dict[str, str]) -> set[str]:
     """Find the names that one entry of `picks` stands for."""
     import mne
 

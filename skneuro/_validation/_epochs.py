@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._types import Floats, Indices, Mask
+from skneuro._types import Floats, Indices, Mask, Picks
 from skneuro._validation._arguments import check_number, check_positive
 from skneuro._validation._channels import pick_channels
 
@@ -70,7 +70,7 @@ class Trials:
         )
 
     def align(self, values: Any, name: str) -> NDArray[Any]:
-        """Give one value per trial, from an array or from the name of a metadata column."""
+        """Return one value per trial, from an array or from the name of a metadata column."""
         if isinstance(values, str):
             columns = [] if self.metadata is None else list(self.metadata.columns)
             if values not in columns:
@@ -106,7 +106,7 @@ def is_epochs(X: Any) -> bool:
 
 
 def check_trials(
-    X: Any, *, sfreq: float | None = None, tmin: float = 0.0, picks: Any = None, name: str = "X"
+    X: Any, *, sfreq: float | None = None, tmin: float = 0.0, picks: Picks = None, name: str = "X"
 ) -> Trials:
     """Validate trials without modifying them, and without copying an array of floats.
 
@@ -198,7 +198,7 @@ def _as_array(X: Any, name: str) -> NDArray[Any]:
     return data[:, None] if data.ndim == 2 else data
 
 
-def _from_epochs(parts: list[Any], picks: Any) -> Trials:
+def _from_epochs(parts: list[Any], picks: Picks) -> Trials:
     import mne
     import pandas as pd
 

@@ -40,6 +40,7 @@ class Calibration(Result):
     tunings : mapping of str to ModulationTuning
         That of the model and of each kind of twin, for the first seed.
     settings : mapping
+        What made the result, as plain values.
     """
 
     scores: pd.DataFrame
@@ -66,7 +67,7 @@ class Calibration(Result):
         return self.differences.drop(index="ceiling")
 
     def to_frame(self) -> pd.DataFrame:
-        """Give a copy of `scores`."""
+        """Return a copy of `scores`."""
         return self.scores.copy()
 
     def summary(self) -> list[str]:
@@ -92,14 +93,23 @@ class Calibration(Result):
         )
         return f"Baselines beaten: {beaten}. Not beaten: {not_beaten}."
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each seed's cascade similarity, over bars of the mean presence and match."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each seed's cascade similarity, over bars of the mean presence and match.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         title = (
             f"Not beaten: {', '.join(self.not_beaten)}"
             if self.not_beaten
             else "Every baseline is beaten"
         )
-        return viz.plot_cascade_scores(self.scores, title, ax=ax)
+        return viz.plot_cascade_scores(self.scores, title, ax=ax, **style)
 
     def __repr__(self) -> str:
         ceiling = self.differences.loc["ceiling", "cascade"]
@@ -156,8 +166,8 @@ def calibrate(
     Examples
     --------
     >>> from skneuro.models import load_pretrained
-    >>> result = calibrate(load_pretrained("esc10-small"), n_seeds=3)  # doctest: +SKIP
-    >>> "untrained" in result.beaten  # doctest: +SKIP
+    >>> result = calibrate(load_pretrained("esc10-small"), n_seeds=3, duration=0.5)
+    >>> "untrained" in result.beaten
     True
     """
     models = list(model) if isinstance(model, list | tuple) else [model]

@@ -112,15 +112,39 @@ class PathwaySimilarity(Result):
         columns = {name: matrix.to_numpy().ravel() for name, matrix in matrices.items()}
         return pd.DataFrame(columns, index).reset_index()
 
-    def plot(self, ax: Axes | None = None, *, normalize: bool = False) -> Figure:
-        """Draw the matrix; with `normalize`, each region is divided by its best layer's value."""
-        title = f"Cascade similarity {self.cascade:.2f}"
-        return viz.plot_similarity({title: self.matrix}, normalize=normalize, ax=ax)
+    def plot(self, ax: Axes | None = None, *, normalize: bool = False, **style: Any) -> Figure:
+        """Draw the matrix; with `normalize`, each region is divided by its best layer's value.
 
-    def plot_by_measure(self, ax: Axes | None = None, *, normalize: bool = False) -> Figure:
-        """Draw the four matrices behind `matrix`."""
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        normalize : bool, default=False
+            Divide each region by its best layer's value.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
+        title = f"Cascade similarity {self.cascade:.2f}"
+        return viz.plot_similarity({title: self.matrix}, normalize=normalize, ax=ax, **style)
+
+    def plot_by_measure(
+        self, ax: Axes | None = None, *, normalize: bool = False, **style: Any
+    ) -> Figure:
+        """Draw the four matrices behind `matrix`.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        normalize : bool, default=False
+            Divide each region by its best layer's value.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         matrices = {viz.MEASURE_NAMES[name]: matrix for name, matrix in self.by_measure.items()}
-        return viz.plot_similarity(matrices, normalize=normalize, ax=ax)
+        return viz.plot_similarity(matrices, normalize=normalize, ax=ax, **style)
 
     def describe_best_layers(self) -> str:
         """List each region's best layer in one line."""
@@ -152,6 +176,18 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
     Returns
     -------
     similarity : PathwaySimilarity
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> from skneuro import models, probes
+    >>> tuning = probes.ModulationProbe(models.load_pretrained("esc10-small")).fit().tuning_
+    >>> similarity = compare(tuning)
+    >>> similarity.matrix.shape  # regions by layers
+    (7, 10)
     """
     population, reference = Population.of(tuning), check_reference(reference)
     (matrices,) = similarities(population, reference, np.ones((1, len(tuning.layers))))
@@ -188,6 +224,7 @@ def plot_distributions(
     tuning, reference
         As in `compare`.
     ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
     """
     pathway = check_reference(reference)
 

@@ -11,11 +11,12 @@ from skorch.callbacks import Callback
 
 from skneuro import viz
 from skneuro._results import Result
-from skneuro._types import Axes, Figure
+from skneuro._types import Axes, Figure, LabelsLike, SoundsLike
 from skneuro._validation import check_count
 from skneuro.brain._compare import PathwaySimilarity, compare
 from skneuro.brain._reference import Reference
 from skneuro.brain._search import rank_correlation
+from skneuro.models import DilatedConvClassifier
 from skneuro.probes import ModulationProbe
 
 
@@ -45,11 +46,20 @@ class Development(Result):
         by_layer = [self.layerwise.add_prefix("layer "), self.diagonal.add_prefix("diagonal ")]
         return self.curves.join(by_layer).reset_index()
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw both curves, and the layerwise similarity at four steps."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw both curves, and the layerwise similarity at four steps.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         rows = np.unique(np.round(np.array([0, 0.1, 0.4, 1]) * (len(self.curves) - 1)).astype(int))
         title = f"Spearman's rho = {self.correlation:.2f}"
-        return viz.plot_development(self.curves, self.layerwise.iloc[rows].T, title, ax=ax)
+        return viz.plot_development(self.curves, self.layerwise.iloc[rows].T, title, ax=ax, **style)
 
     def __repr__(self) -> str:
         first, last = self.curves["cascade"].iloc[[0, -1]]
@@ -72,18 +82,31 @@ class SimilarityTracker(Callback):
     every : int, default=256
         Steps between snapshots, rounded up to whole epochs.
     reference : Reference or None, default=None
+        The neurons to compare with. None means `brain.default_reference`.
     probe_params : dict or None, default=None
         Passed to `probes.ModulationProbe`.
 
     Attributes
     ----------
     development_ : Development
+        The snapshots so far.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_sounds
+    >>> sounds = make_sounds(20, random_state=0)  # simulated
+    >>> from skneuro.models import DilatedConvClassifier
+    >>> tracker = SimilarityTracker(every=32)
+    >>> net = DilatedConvClassifier(sounds.sfreq, [(8, 1), (4, 8)], 4, 64, callbacks=[tracker])
+    >>> net = net.fit(sounds.data, sounds.target)
+    >>> tracker.development_.curves.index.tolist()
+    [0, 32, 64]
     """
 
     def __init__(
         self,
-        X: Any = None,
-        y: Any = None,
+        X: SoundsLike | None = None,
+        y: LabelsLike | None = None,
         *,
         every: int = 256,
         reference: Reference | None = None,
@@ -116,7 +139,7 @@ class SimilarityTracker(Callback):
         )
 
     def on_epoch_begin(
-        self, net: Any, dataset_train: Any, dataset_valid: Any, **kwargs: Any
+        self, net: DilatedConvClassifier, dataset_train: Any, dataset_valid: Any, **kwargs: Any
     ) -> None:
         """Take the first snapshot."""
         held_out = dataset_train if dataset_valid is None else dataset_valid
@@ -124,23 +147,23 @@ class SimilarityTracker(Callback):
         if not self.snapshots_:
             self._snapshot(net)
 
-    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+    def on_epoch_end(self, net: DilatedConvClassifier, **kwargs: Any) -> None:
         """Take a snapshot if one is due."""
         if net.n_steps_ - max(self.snapshots_) >= self.every:
             self._record(net)
 
-    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+    def on_train_end(self, net: DilatedConvClassifier, **kwargs: Any) -> None:
         """Take the last snapshot."""
         if self.scored_ is not None and net.n_steps_ not in self.snapshots_:
             self._record(net)
         self.scored_ = None  # or a pickle of the net would hold the sounds
 
-    def _snapshot(self, net: Any) -> None:
+    def _snapshot(self, net: DilatedConvClassifier) -> None:
         params = {"device": net.device, "n_jobs": 1, **(self.probe_params or {})}
         result = compare(ModulationProbe(net, **params).fit().tuning_, self.reference)
         self.snapshots_[net.n_steps_] = net.score(*self.scored_), result
 
-    def _record(self, net: Any) -> None:
+    def _record(self, net: DilatedConvClassifier) -> None:
         self._snapshot(net)
         net.history.record("accuracy", self.snapshots_[net.n_steps_][0])
         net.history.record("cascade", self.snapshots_[net.n_steps_][1].cascade)

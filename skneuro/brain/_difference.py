@@ -35,6 +35,7 @@ class ModelComparison(Result):
     differences : DataFrame
         For "cascade", "presence" and "match": the "difference", from "low" to "high".
     settings : mapping
+        What made the result, as plain values.
     """
 
     scores: pd.DataFrame
@@ -56,11 +57,20 @@ class ModelComparison(Result):
         """Tabulate the differences and their intervals, one row per part of the score."""
         return self.differences.reset_index()
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each network's cascade similarity, over bars of the mean presence and match."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each network's cascade similarity, over bars of the mean presence and match.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         title = "Difference {:+.3f} ({:+.3f} to {:+.3f})".format(self.difference, *self.interval)
         return viz.plot_cascade_scores(
-            self.scores.rename(columns={"model": "system"}), title, ax=ax
+            self.scores.rename(columns={"model": "system"}), title, ax=ax, **style
         )
 
     def __repr__(self) -> str:
@@ -110,6 +120,16 @@ def compare_models(
     See Also
     --------
     calibrate : Compare one model with the standard baselines.
+
+    Examples
+    --------
+    >>> from skneuro import models, probes
+    >>> net = models.load_pretrained("esc10-small")
+    >>> trained, untrained = (
+    ...     probes.ModulationProbe(model).fit().tuning_ for model in (net, net.untrained(0))
+    ... )
+    >>> compare_models(trained, untrained, random_state=0).interval[0] > 0
+    True
     """
     reference, rng = check_reference(reference), np.random.default_rng(random_state)
     check_count("n_resamples", n_resamples, minimum=10, maximum=100_000)
@@ -189,7 +209,7 @@ def tabulate(scores: Mapping[str, Scores], name: str) -> pd.DataFrame:
 
 
 def difference(first: Scores, second: Scores, confidence: float) -> pd.DataFrame:
-    """Subtract the mean scores, and give each of `PARTS` its interval."""
+    """Subtract the mean scores, and return each of `PARTS` its interval."""
     unit_variance = sum(s.unit_variances.mean(axis=0) / len(s.values) for s in (first, second))
     over_units = ndtri((1 + confidence) / 2) * np.sqrt(unit_variance)
     estimate = first.values.mean(axis=0) - second.values.mean(axis=0)

@@ -49,6 +49,14 @@ def read_reference(path: PathLike, *, criterion: str = "peak_80") -> Reference:
     Returns
     -------
     reference : Reference
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> neurons = pd.DataFrame({"region": ["IC", "IC", "AC"], "tbmf": [32, 64, 8]})
+    >>> neurons.to_csv("neurons.csv", index=False)
+    >>> read_reference("neurons.csv").regions
+    ('IC', 'AC')
     """
     source = Path(path).expanduser()
     if source.is_dir():

@@ -32,7 +32,9 @@ class Distribution(Storable):
     Parameters
     ----------
     region : str
+        The name of a station of the pathway, such as "IC".
     measure : {"tbmf", "tucf", "rbmf", "rucf"}
+        A best or upper cutoff frequency, of the temporal or the rate code.
     curve, criterion : str
         How the studies defined the measure; see `probes.ModulationTuning`. The criterion of a best
         frequency is "peak".
@@ -42,6 +44,13 @@ class Distribution(Storable):
         Knots in Hz, and the cumulative share at each, from 0 to 1. The distribution is linear in
         log frequency between knots, and a repeated frequency is a step.
     studies : tuple of str
+        Where the neurons were reported.
+
+    Examples
+    --------
+    >>> flat = Distribution("IC", "tbmf", "synchrony", "peak", 1.0, (10, 1000), (0, 1))
+    >>> float(flat.similarity([100]))  # one unit at the median
+    0.5
     """
 
     region: str
@@ -54,10 +63,17 @@ class Distribution(Storable):
     studies: tuple[str, ...] = ()
 
     def similarity(self, frequencies: ArrayLike, counts: ArrayLike | None = None) -> Any:
-        """Give 1 minus the Kolmogorov-Smirnov distance to a sample in Hz.
+        """Return 1 minus the Kolmogorov-Smirnov distance to a sample in Hz.
 
         NaN values are left out, and a sample with none left has a similarity of 0. With `counts` of
         shape (..., n), each row says how often each value is drawn, and gets its own similarity.
+
+        Parameters
+        ----------
+        frequencies : array of shape (n,)
+            The sample, in Hz.
+        counts : array of shape (..., n) or None, default=None
+            How often each value is drawn. None means once.
         """
         values = np.asarray(frequencies, dtype=np.float64)
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
@@ -77,15 +93,35 @@ class Distribution(Storable):
         return np.concatenate(list(map(compare, blocks))).reshape(counts.shape[:-1])[()]
 
     def share_below(self, frequency: float) -> float:
-        """Give the share of the neurons whose value is under `frequency`, in Hz."""
+        """Return the share of the neurons whose value is under `frequency`, in Hz.
+
+        Parameters
+        ----------
+        frequency : float
+            A modulation frequency in Hz.
+        """
         return float(self._share(np.array([frequency]), "left")[0])
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
-        """Draw the frequencies of `n` random neurons, in Hz."""
+        """Draw the frequencies of `n` random neurons, in Hz.
+
+        Parameters
+        ----------
+        n : int
+            The number of frequencies.
+        rng : numpy.random.Generator
+            Draws them.
+        """
         return self._at_shares(rng.random(n))
 
     def quantiles(self, n: int) -> Floats:
-        """Give `n` frequencies in Hz that are spread as this distribution is."""
+        """Return `n` frequencies in Hz that are spread as this distribution is.
+
+        Parameters
+        ----------
+        n : int
+            The number of frequencies.
+        """
         return self._at_shares((np.arange(n) + 0.5) / max(n, 1))
 
     def _at_shares(self, shares: Floats) -> Floats:
@@ -114,11 +150,19 @@ class Reference(Storable):
     Parameters
     ----------
     name : str
+        Shown in reports.
     distributions : tuple of Distribution
+        One or more for each region and measure.
     regions : tuple of str
         From the periphery to the cortex.
     measures : tuple of str
         Those that were looked for. A region with no distribution for one has no such neurons.
+
+    Examples
+    --------
+    >>> from skneuro.brain import default_reference
+    >>> [row.criterion for row in default_reference().select("IC", "rucf")]
+    ['range_10']
     """
 
     name: str
@@ -127,7 +171,15 @@ class Reference(Storable):
     measures: tuple[str, ...] = tuple(MEASURES)
 
     def select(self, region: str, measure: str) -> list[Distribution]:
-        """List the distributions of one region and measure."""
+        """List the distributions of one region and measure.
+
+        Parameters
+        ----------
+        region : str
+            The name of a station of the pathway, such as "IC".
+        measure : {"tbmf", "tucf", "rbmf", "rucf"}
+            A best or upper cutoff frequency, of the temporal or the rate code.
+        """
         return [d for d in self.distributions if (d.region, d.measure) == (region, measure)]
 
     @property
@@ -156,6 +208,15 @@ def default_reference() -> Reference:
     Returns
     -------
     reference : Reference
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> default_reference().regions
+    ('AN', 'CN', 'SOC', 'NLL', 'IC', 'MGB', 'AC')
     """
     with files("skneuro.brain").joinpath("pathway_quantiles.csv").open(encoding="utf-8") as file:
         table = pd.read_csv(file)

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skneuro import probes
+from skneuro._types import Estimator, LabelsLike, SoundsLike
 from skneuro.brain._compare import check_reference, compare
 from skneuro.brain._reference import Reference
 
@@ -17,7 +18,9 @@ class CascadeScorer:
     reference: Reference
     probe_params: dict[str, Any]
 
-    def __call__(self, estimator: Any, X: Any = None, y: Any = None) -> float:
+    def __call__(
+        self, estimator: Estimator, X: SoundsLike | None = None, y: LabelsLike | None = None
+    ) -> float:
         tuning = probes.ModulationProbe(estimator, **self.probe_params).fit().tuning_
         return compare(tuning, self.reference).cascade
 
@@ -42,6 +45,14 @@ def cascade_scorer(reference: Reference | None = None, **probe_params: Any) -> C
     Returns
     -------
     scorer : callable ``(estimator, X, y) -> float``
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> net = load_pretrained("esc10-small")
+    >>> scorer = cascade_scorer(duration=0.5)  # for the scoring argument of a search
+    >>> scorer(net) > 0.2
+    True
     """
     # A search would turn a misspelt name into NaN scores, after training every candidate.
     probes.ModulationProbe(None, **probe_params).resolve_protocol()

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from skneuro import viz
 from skneuro._results import Result
-from skneuro._types import Axes, Figure
+from skneuro._types import Axes, Estimator, Figure
 from skneuro._validation import check_number
 from skneuro.models import DilatedConvClassifier
 
@@ -32,6 +32,13 @@ class ArchitectureSearch(Result):
         give 95% intervals.
     chance : float
         The accuracy of guessing; NaN if it is not known.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"accuracy": [0.3, 0.4, 0.5], "cascade": [0.20, 0.21, 0.23]})
+    >>> ArchitectureSearch(table, chance=0.1).describe_correlation()
+    'too few networks for a correlation (3 of 8)'
     """
 
     table: pd.DataFrame
@@ -83,11 +90,20 @@ class ArchitectureSearch(Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Give a copy of `table`."""
+        """Return a copy of `table`."""
         return self.table.copy()
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw similarity against accuracy, with their intervals and the chance level."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw similarity against accuracy, with their intervals and the chance level.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         table, title = self.table, self.describe_correlation()
         accuracy, cascade = (
             table.reindex(columns=[f"{name}_low", f"{name}_high"]).to_numpy(dtype=float)
@@ -101,13 +117,23 @@ class ArchitectureSearch(Result):
             cascade_intervals=cascade,
             chance=self.chance,
             ax=ax,
+            **style,
         )
 
-    def plot_depth(self, ax: Axes | None = None) -> Figure:
-        """Draw the mean accuracy against depth, for each width."""
+    def plot_depth(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw the mean accuracy against depth, for each width.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         means = self.table.pivot_table("accuracy", "n_layers", "n_units")
         return viz.plot_lines(
-            means.rename_axis(index="layers", columns="Units"), "Frame accuracy", ax=ax
+            means.rename_axis(index="layers", columns="Units"), "Frame accuracy", ax=ax, **style
         )
 
     def __repr__(self) -> str:
@@ -120,7 +146,11 @@ class ArchitectureSearch(Result):
 
 
 def summarize_search(
-    search: Any, accuracy: str = "accuracy", brain: str = "brain", *, chance: float | None = None
+    search: Estimator,
+    accuracy: str = "accuracy",
+    brain: str = "brain",
+    *,
+    chance: float | None = None,
 ) -> ArchitectureSearch:
     """Collect the test scores of a fitted `GridSearchCV` or `RandomizedSearchCV`.
 
@@ -129,6 +159,7 @@ def summarize_search(
     Parameters
     ----------
     search : fitted search over a DilatedConvClassifier
+        It needs no ``refit``, except to know the chance level.
     accuracy, brain : str, default="accuracy" and "brain"
         The keys of its two scorers. A search with one unnamed scorer gives accuracies only.
     chance : float or None, default=None
@@ -177,7 +208,7 @@ def summarize_search(
 
 
 def rank_correlation(table: pd.DataFrame) -> tuple[float, float]:
-    """Give Spearman's rho and p for "accuracy" and "cascade"; NaN if either does not vary."""
+    """Return Spearman's rho and p for "accuracy" and "cascade"; NaN if either does not vary."""
     pairs = table[["accuracy", "cascade"]].dropna()
     if pairs.nunique().min() < 2:
         return float("nan"), float("nan")

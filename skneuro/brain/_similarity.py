@@ -66,7 +66,7 @@ class Population:
 
 
 def similarities(population: Population, reference: Reference, counts: NDArray[Any]) -> Floats:
-    """Give shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
+    """Return shape (n_draws, n_measures, n_regions, n_layers), for `counts` of each unit."""
     in_layer = population.in_layer
     counts_by_layer = [counts.compress(units, axis=1) for units in in_layer]
 

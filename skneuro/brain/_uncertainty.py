@@ -28,6 +28,7 @@ class CascadeTest(Result):
     Attributes
     ----------
     cascade : float
+        The observed similarity.
     interval : (float, float)
         Percentiles of `resampled`. It covers the choice of units in this one network, not the
         spread between networks.
@@ -37,6 +38,7 @@ class CascadeTest(Result):
         The similarity with each layer's units redrawn, shifted to centre on `cascade`; and with the
         layers in other orders.
     settings : mapping
+        What made the result, as plain values.
     """
 
     cascade: float
@@ -51,10 +53,21 @@ class CascadeTest(Result):
         row = [self.cascade, *self.interval, self.p_value, self.shuffled.mean()]
         return pd.DataFrame([row], columns=["cascade", "low", "high", "p_value", "null_mean"])
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw both distributions, and mark the observed value."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw both distributions, and mark the observed value.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         samples = {"Layers\nshuffled": self.shuffled, "Units\nredrawn": self.resampled}
-        return viz.plot_distribution(samples, "Cascade similarity", mark=self.cascade, ax=ax)
+        return viz.plot_distribution(
+            samples, "Cascade similarity", mark=self.cascade, ax=ax, **style
+        )
 
     def __repr__(self) -> str:
         return (
@@ -88,11 +101,21 @@ def cascade_test(
     n_permutations : int, default=10000
         Layer orders, the real one included. If that covers them all, the test is exact.
     confidence : float, default=0.95
+        The interval's coverage.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     result : CascadeTest
+
+    Examples
+    --------
+    >>> from skneuro import models, probes
+    >>> tuning = probes.ModulationProbe(models.load_pretrained("esc10-small")).fit().tuning_
+    >>> result = cascade_test(tuning, n_resamples=100, random_state=0)
+    >>> result.interval[0] < result.cascade < result.interval[1]
+    True
     """
     observed, rng = compare(tuning, reference), np.random.default_rng(random_state)
     matrix = observed.scored_matrix.to_numpy()

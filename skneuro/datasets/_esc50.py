@@ -96,6 +96,7 @@ def fetch_esc50(
     Parameters
     ----------
     classes : {"paper", "esc10", "all"}, default="paper"
+        The classes to load, as in `load_esc50`.
     data_home : path-like or None, default=None
         None means the user's cache folder.
     url : str, default=the archive on GitHub

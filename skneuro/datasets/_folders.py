@@ -34,6 +34,7 @@ def load_sounds(
     Parameters
     ----------
     path : path-like
+        The folder of sounds.
     labels : path-like or None, default=None
         A CSV table to use in place of class folders. It has the columns "filename" and "label", and
         optionally "group" and "fold". A file name is relative to `path`, or unique under it; its
@@ -53,6 +54,15 @@ def load_sounds(
     -------
     sounds : Sounds
         In order of class, then file name. It has `folds` if every file is named as in ESC-50.
+
+    Examples
+    --------
+    >>> import pathlib, soundfile
+    >>> for label in ("dog", "rain"):
+    ...     pathlib.Path("sounds", label).mkdir(parents=True)
+    ...     soundfile.write(f"sounds/{label}/first.wav", [0.1, -0.1] * 800, 16_000)
+    >>> load_sounds("sounds").target.tolist()
+    ['dog', 'rain']
     """
     root = Path(path).expanduser()
     paths = [file for file in visible_files(root) if file.suffix.lower() in AUDIO_SUFFIXES]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._types import Floats, RandomState, Sound
+from skneuro._types import BaseEpochs, Floats, RandomState, Sound
 from skneuro._validation import check_choice, check_count, check_number
 from skneuro.stimuli import Stimulus
 
@@ -61,6 +61,13 @@ class Oddball:
         Of the responses, in seconds.
     sfreq : float
         Of the sounds, in Hz.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> subjects = make_oddball(2, n_deviants=10, random_state=0).contrast("fSD1")
+    >>> list(subjects[0].event_id)
+    ['frequency/S', 'frequency/fD1']
     """
 
     epochs: list[Any]
@@ -74,7 +81,7 @@ class Oddball:
     sfreq: float
 
     def contrast(self, name: str) -> list[Any]:
-        """Give each subject's two-class `Epochs` for one of the paper's eight contrasts.
+        """Return each subject's two-class `Epochs` for one of the paper's eight contrasts.
 
         Parameters
         ----------
@@ -93,8 +100,25 @@ class Oddball:
         return f"<Oddball | simulated; {len(self.epochs)} subjects, {len(self.labels)} trials each>"
 
 
-def two_classes(epochs: Any, first: Sequence[str], second: Sequence[str]) -> Any:
-    """Copy the epochs of two sets of event names, recoded as 1 and 2."""
+def two_classes(epochs: BaseEpochs, first: Sequence[str], second: Sequence[str]) -> Any:
+    """Copy the epochs of two sets of event names, recoded as 1 and 2.
+
+    Parameters
+    ----------
+    epochs : mne.Epochs
+        One person's trials.
+    first : sequence of str
+        The events of class 1.
+    second : sequence of str
+        The events of class 2.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> (epochs,) = make_oddball(1, n_deviants=10, random_state=0).epochs
+    >>> two_classes(epochs, ["S"], ["fD1", "fD2"]).event_id
+    {'S': 1, 'fD1+fD2': 2}
+    """
     import mne
 
     sides = [mne.event.match_event_names(epochs.event_id, list(side)) for side in (first, second)]
@@ -132,10 +156,21 @@ def make_oddball(
     effect : float, default=1.0
         Scales every difference from the standard. 0 gives null data.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     oddball : Oddball
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+
+    Examples
+    --------
+    >>> oddball = make_oddball(2, n_deviants=10, random_state=0)
+    >>> list(oddball.conditions)
+    ['S', 'fD1', 'fD2', 'iD1', 'iD2']
     """
     import mne
 
@@ -213,7 +248,7 @@ def _waves(components: pd.DataFrame, delay: float) -> Floats:
 
 
 def _coloured_noise(n_trials: int, rng: np.random.Generator) -> Floats:
-    """Give noise of unit variance, shape (n_trials, 2, n_times)."""
+    """Return noise of unit variance, shape (n_trials, 2, n_times)."""
     n_long = 256  # longer than a trial, so that a trial's ends are not tied together
     hertz = np.fft.rfftfreq(n_long, 1 / _SFREQ)
     power = 1 / (1 + hertz) + 0.15 * np.exp(-0.5 * (hertz - 10) ** 2)

@@ -26,16 +26,24 @@ def make_sounds(
     n_sounds : int, default=40
         The classes take turns.
     n_classes : int, default=4
+        The number of kinds of call.
     sfreq : float, default=16000
         Sampling rate in Hz.
     duration : float or (float, float), default=(0.5, 1.0)
         In seconds, or a range to draw each sound's from.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     sounds : Sounds
         With five `folds` that are balanced over the classes, and each sound in its own group.
+
+    Examples
+    --------
+    >>> sounds = make_sounds(12, n_classes=3, random_state=0)
+    >>> len(sounds), len(set(sounds.target))
+    (12, 3)
     """
     check_count(
         "n_sounds", n_sounds, minimum=check_count("n_classes", n_classes), maximum=1_000_000

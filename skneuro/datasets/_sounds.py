@@ -30,6 +30,15 @@ class Sounds:
     folds : array of shape (n_sounds,) or None
         The published cross-validation fold of each sound.
     filenames : array of shape (n_sounds,) or None
+        The file that each sound came from.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_sounds
+    >>> sounds = make_sounds(20, random_state=0)  # simulated
+    >>> train, test = sounds[sounds.folds < 5], sounds[sounds.folds == 5]
+    >>> len(train), len(test)
+    (16, 4)
     """
 
     data: list[Sound]

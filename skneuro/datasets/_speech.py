@@ -36,7 +36,7 @@ def load_aligned_speech(
     groups: Callable[[Path], Any] | None = None,
     n_jobs: int | None = -1,
 ) -> Sounds:
-    """Load sounds that each have a label file of the same name.
+    r"""Load sounds that each have a label file of the same name.
 
     A ".lab" file has lines of ``start end label`` in seconds, or in HTK's units of 100 ns; a ".phn"
     file has them in samples; a ".TextGrid" is Praat's. The label file lies beside its sound, or
@@ -45,6 +45,7 @@ def load_aligned_speech(
     Parameters
     ----------
     path : path-like
+        The folder of sounds.
     sfreq : float or None, default=None
         As in `load_sounds`.
     tier : str or None, default=None
@@ -55,12 +56,23 @@ def load_aligned_speech(
         Maps a sound's `Path` to its speaker. By default each folder is a group if there are
         several, and otherwise each sound.
     n_jobs : int or None, default=-1
+        Files to read at once.
 
     Returns
     -------
     sounds : Sounds
         ``target`` is a list with a `pandas.Categorical` per sound, of one byte per sample.
         Unlabelled samples are missing values, which training and scoring skip.
+
+    Examples
+    --------
+    >>> import pathlib, soundfile
+    >>> pathlib.Path("speech").mkdir()
+    >>> soundfile.write("speech/one.wav", [0.1, -0.1] * 1600, 16_000)
+    >>> _ = pathlib.Path("speech/one.lab").write_text("0 0.1 a\n0.1 0.2 b\n")
+    >>> labels = load_aligned_speech("speech").target[0]  # one for each sample
+    >>> labels[0], labels[-1]
+    ('a', 'b')
     """
     root = Path(path).expanduser()
     files = list(visible_files(root))

@@ -5,9 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from skneuro._types import Indices, Mask, RandomState
+from skneuro._types import (
+    Column,
+    Estimator,
+    Folding,
+    Groups,
+    Indices,
+    Mask,
+    Picks,
+    RandomState,
+    Scoring,
+    TrialsLike,
+)
 from skneuro._validation import Trials
 from skneuro.decoding._evaluate import evaluate
 from skneuro.decoding._folds._crossing import Crossing
@@ -23,18 +34,18 @@ from skneuro.decoding._trials._task import Task
 
 
 def cross_decode(
-    X: Any,
-    y: Any = None,
+    X: TrialsLike,
+    y: Column = None,
     *,
-    train: Any,
+    train: ArrayLike | str,
     test: Any,
-    estimator: Any = "lda",
-    cv: Any = None,
+    estimator: str | Estimator = "lda",
+    cv: Folding = None,
     n_repeats: int | None = None,
-    groups: Any = None,
+    groups: Groups = None,
     ordered: bool = True,
     pool: bool = False,
-    scoring: Any = None,
+    scoring: Scoring = None,
     generalize: bool = False,
     balance: str | None = None,
     pseudo_trials: int | None = None,
@@ -42,7 +53,7 @@ def cross_decode(
     n_permutations: int | None = 0,
     return_decisions: bool = False,
     return_patterns: bool = False,
-    picks: Any = None,
+    picks: Picks = None,
     sfreq: float | None = None,
     tmin: float = 0.0,
     random_state: RandomState = None,
@@ -111,6 +122,14 @@ def cross_decode(
     -------
     result : DecodingResult
         Its classes are those of the training set.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> epochs = make_oddball(1, random_state=0).epochs[0]["frequency"]  # simulated
+    >>> result = cross_decode(epochs, train="condition != 'fD2'", test="condition != 'fD1'")
+    >>> result.scores.shape
+    (111,)
     """
     rng = np.random.default_rng(random_state)
     n_permutations = check_permutations(n_permutations)

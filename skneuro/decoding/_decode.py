@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from skneuro._types import RandomState
+from skneuro._types import (
+    Column,
+    Estimator,
+    Folding,
+    Groups,
+    Picks,
+    RandomState,
+    Scoring,
+    TrialsLike,
+)
 from skneuro.decoding._evaluate import evaluate
 from skneuro.decoding._folds._folded import Labelled, fold_recording
 from skneuro.decoding._folds._splits import make_scheme, resolve_balance
@@ -18,16 +27,16 @@ from skneuro.decoding._trials._reading import read_trials
 
 
 def decode(
-    X: Any,
-    y: Any = None,
+    X: TrialsLike,
+    y: Column = None,
     *,
-    estimator: Any = "lda",
-    cv: Any = None,
+    estimator: str | Estimator = "lda",
+    cv: Folding = None,
     n_repeats: int | None = None,
-    groups: Any = None,
+    groups: Groups = None,
     ordered: bool = True,
     pool: bool = False,
-    scoring: Any = None,
+    scoring: Scoring = None,
     generalize: bool = False,
     balance: str | None = None,
     pseudo_trials: int | None = None,
@@ -36,7 +45,7 @@ def decode(
     n_permutations: int | None = 0,
     return_decisions: bool = False,
     return_patterns: bool = False,
-    picks: Any = None,
+    picks: Picks = None,
     sfreq: float | None = None,
     tmin: float = 0.0,
     random_state: RandomState = None,
@@ -122,10 +131,23 @@ def decode(
     --------
     cross_decode : Train on some conditions and test on others, from one recording.
     decode_subjects : Decode several people.
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+    - Haufe et al. (2014), for the patterns.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> epochs = make_oddball(1, random_state=0).contrast("fSD")[0]  # simulated
+    >>> result = decode(epochs, generalize=True)
+    >>> result.dims, result.scores.shape
+    (('train_time', 'test_time'), (111, 111))
     """
     rng = np.random.default_rng(random_state)
     n_permutations = check_permutations(n_permutations)
-    reading = {"sfreq": sfreq, "tmin": tmin, "picks": picks, "pool": pool}
+    reading: dict[str, Any] = {"sfreq": sfreq, "tmin": tmin, "picks": picks, "pool": pool}
     trials = read_trials(X, **reading)
     labels = read_labels(trials, y)
     plan = Plan.make(

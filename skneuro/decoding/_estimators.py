@@ -11,7 +11,18 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._seeds import draw_seed
-from skneuro._types import Floats, RandomState
+from skneuro._types import (
+    Column,
+    Estimator,
+    EventName,
+    Floats,
+    Folding,
+    Groups,
+    Picks,
+    RandomState,
+    Scoring,
+    TrialsLike,
+)
 from skneuro._validation import Trials, check_same_times
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
@@ -52,14 +63,19 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         Whether the rows are in recording order. If not, or if the classes are sorted so that no
         stretch holds them all, the folds of `fit_transform` are shuffled.
     balance : {None, "undersample"}, default=None
+        Draw equally many trials of each class.
     pseudo_trials : int or None, default=None
         Applies to training and scoring. `transform` keeps single trials.
     window : float or None, default=None
+        Use all samples in this many seconds as features.
     picks : str, list, slice or None, default=None
+        The channels to take from Epochs, as in MNE. None means the good data channels.
     sfreq, tmin : float, default=None and 0.0
+        An array's sampling rate in Hz, and its first time in seconds.
     random_state : int, Generator or None, default=None
+        Seeds under-sampling and pseudo-trials.
     n_jobs : int or None, default=None
-        All as in `decode`.
+        Threads. None means every core for the fast estimators, and one for others.
 
     Attributes
     ----------
@@ -76,6 +92,18 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         Haufe patterns, in the data's unit. Unlike weights, they show where the effect is: the
         second class minus the first, each of several classes minus the mean of the others, or the
         change per unit of a continuous target.
+
+    References
+    ----------
+    - Haufe et al. (2014), for the patterns.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> epochs = make_oddball(1, random_state=0).contrast("fSD")[0]  # simulated
+    >>> decoder = TimeDecoder().fit(epochs[::2])
+    >>> decoder.score_times(epochs[1::2]).shape
+    (111,)
     """
 
     _generalize = False
@@ -83,15 +111,15 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any = "lda",
-        scoring: Any = None,
+        estimator: str | Estimator = "lda",
+        scoring: Scoring = None,
         *,
-        cv: Any = None,
+        cv: Folding = None,
         ordered: bool = True,
         balance: str | None = None,
         pseudo_trials: int | None = None,
         window: float | None = None,
-        picks: Any = None,
+        picks: Picks = None,
         sfreq: float | None = None,
         tmin: float = 0.0,
         random_state: RandomState = None,
@@ -127,12 +155,13 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         super().set_params(**params)
         return self
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Self:
         """Fit every time point on all trials.
 
         Parameters
         ----------
         X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
         y : array of shape (n_trials,), str or None, default=None
             As in `decode`.
         groups : array of shape (n_trials,), str or None, default=None
@@ -146,11 +175,20 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         self._fit(trials, read_labels(trials, y))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Floats:
-        """Fit, and give each trial the decision values of a decoder that never saw it.
+    def fit_transform(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Floats:
+        """Fit, and return each trial the decision values of a decoder that never saw it.
 
         This differs from ``fit(X, y).transform(X)``, whose values would leak the labels to the next
         step of a Pipeline. The arguments are those of `fit`, and the shape is that of `transform`.
+
+        Parameters
+        ----------
+        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
+        y : array of shape (n_trials,), str or None, default=None
+            Classes or targets. For Epochs, also a metadata column, or None for the event codes.
+        groups : array of shape (n_trials,), str or None, default=None
+            Runs that the folds keep whole, or their metadata column.
         """
         trials = self._read(X)
         labels = read_labels(trials, y)
@@ -185,12 +223,13 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         )
         return np.asarray(validation.run(score=False, decide=True)[1])
 
-    def transform(self, X: Any) -> Floats:
-        """Give decision values, or predictions for a regressor.
+    def transform(self, X: TrialsLike) -> Floats:
+        """Return decision values, or predictions for a regressor.
 
         Parameters
         ----------
         X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
 
         Returns
         -------
@@ -201,23 +240,51 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         return self._decide(self._read_new(X, self._generalize), self._generalize)
 
     @available_if(lambda self: not is_regressor(self))
-    def decision_function(self, X: Any) -> Floats:
-        """Average each trial's decision values over time: shape (n_trials,[ n_classes])."""
+    def decision_function(self, X: TrialsLike) -> Floats:
+        """Average each trial's decision values over time: shape (n_trials,[ n_classes]).
+
+        Parameters
+        ----------
+        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
+        """
         return self._mean_decisions(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Predict one label or target per trial, from its decision values averaged over time."""
+    def predict(self, X: TrialsLike) -> NDArray[Any]:
+        """Predict one label or target per trial, from its decision values averaged over time.
+
+        Parameters
+        ----------
+        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
+        """
         values = self._mean_decisions(X)
         return (
             values if self.plan_.task.classes is None else predicted_classes(values, self.classes_)
         )
 
-    def score_times(self, X: Any, y: Any = None) -> Floats:
-        """Score each time point: shape (n_times,), or (n_train_times, n_test_times)."""
+    def score_times(self, X: TrialsLike, y: Column = None) -> Floats:
+        """Score each time point: shape (n_times,), or (n_train_times, n_test_times).
+
+        Parameters
+        ----------
+        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
+        y : array of shape (n_trials,), str or None, default=None
+            Classes or targets. For Epochs, also a metadata column, or None for the event codes.
+        """
         return self._score(self._read_new(X, self._generalize), y, self._generalize)
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Average the scores over the times at which training and test match."""
+    def score(self, X: TrialsLike, y: Column = None) -> float:
+        """Average the scores over the times at which training and test match.
+
+        Parameters
+        ----------
+        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+            The trials.
+        y : array of shape (n_trials,), str or None, default=None
+            Classes or targets. For Epochs, also a metadata column, or None for the event codes.
+        """
         trials = self._read_new(X, self._generalize)
         matching = np.abs(self.times_[:, None] - self._cells(trials).axes["time"]) < 1e-6
         if not self._generalize or np.array_equal(matching, np.eye(len(matching))):
@@ -226,8 +293,14 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             raise ValueError("No test time matches a training time. Use score_times.")
         return float(self._score(trials, y, True)[matching].mean())
 
-    def to_evoked(self, label: Any = None) -> Any:
-        """Give the patterns as an `mne.Evoked`; with several classes, those of class `label`."""
+    def to_evoked(self, label: EventName | None = None) -> Any:
+        """Return the patterns as an `mne.Evoked`; with several classes, those of class `label`.
+
+        Parameters
+        ----------
+        label : class or None, default=None
+            With three classes or more, the one to show, by its name or code.
+        """
         check_is_fitted(self)
         return patterns_to_evoked(
             self.patterns_,
@@ -253,7 +326,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             raise AttributeError("coef_ needs a linear estimator, alone or after StandardScaler.")
         return coef
 
-    def _read(self, X: Any) -> Trials:
+    def _read(self, X: TrialsLike) -> Trials:
         return read_trials(X, sfreq=self.sfreq, tmin=self.tmin, picks=self.picks)
 
     def _fit(self, trials: Trials, labels: Labels) -> None:
@@ -284,7 +357,7 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     def _cells(self, trials: Trials) -> Cells:
         return Cells.over_time(trials, self.plan_.width)
 
-    def _read_new(self, X: Any, any_times: bool) -> Trials:
+    def _read_new(self, X: TrialsLike, any_times: bool) -> Trials:
         check_is_fitted(self)
         trials = self._read(X)
         names = None if self.info_ is None else self.info_.ch_names
@@ -307,10 +380,10 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         features = Features(trials.data, np.arange(len(trials.data))[:, None], self._cells(trials))
         return decision_values(self.models_, features, generalize)
 
-    def _mean_decisions(self, X: Any) -> Floats:
+    def _mean_decisions(self, X: TrialsLike) -> Floats:
         return self._decide(self._read_new(X, any_times=False), generalize=False).mean(axis=1)
 
-    def _score(self, trials: Trials, y: Any, generalize: bool) -> Floats:
+    def _score(self, trials: Trials, y: Column, generalize: bool) -> Floats:
         task = self.plan_.task
         sampler = replace(self.plan_.sampler, rng=np.random.default_rng(self.seed_))
         targets = task.encode_test(read_labels(trials, y))
@@ -347,8 +420,23 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
 class TimeGeneralizer(TimeDecoder):
     """Fit one decoder per time point, and apply each at all times.
 
-    It has the parameters and attributes of `TimeDecoder`. New data may have other times than the
-    training data.
+    It has the attributes of `TimeDecoder`. New data may have other times than the training data.
+
+    Parameters
+    ----------
+    estimator, scoring, cv, ordered, balance, pseudo_trials
+        The decoder, its score, and how trials are drawn for it; as in `TimeDecoder`.
+    window, picks, sfreq, tmin
+        The features and their time axis; as in `TimeDecoder`.
+    random_state, n_jobs
+        The seed, and the number of threads; as in `TimeDecoder`.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> epochs = make_oddball(1, random_state=0).contrast("fSD")[0]  # simulated
+    >>> TimeGeneralizer().fit(epochs[::2]).score_times(epochs[1::2]).shape
+    (111, 111)
     """
 
     _generalize = True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from skneuro import viz
 from skneuro._results import Result
-from skneuro._types import Axes, Figure, Floats, Mask
+from skneuro._types import Axes, EventName, Figure, Floats, Mask
 from skneuro.decoding._scores._patterns import name_contrast, patterns_to_evoked
 
 _ALPHA = 0.05
@@ -58,6 +58,14 @@ class DecodingResult(Result):
         See `TimeDecoder`. `contrast` says what the patterns show.
     info : mne.Info or None
         The channels that were used.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> epochs = make_oddball(1, random_state=0).contrast("fSD")[0]  # simulated
+    >>> from skneuro.decoding import decode
+    >>> decode(epochs).to_frame().columns.tolist()
+    ['time', 'score', 'chance']
     """
 
     scores: Floats
@@ -121,8 +129,14 @@ class DecodingResult(Result):
             frame["p_value"] = self.p_values.ravel()
         return frame
 
-    def to_evoked(self, label: Any = None) -> Any:
-        """Give the patterns as an `mne.Evoked`; with several classes, those of class `label`."""
+    def to_evoked(self, label: EventName | None = None) -> Any:
+        """Return the patterns as an `mne.Evoked`; with several classes, those of class `label`.
+
+        Parameters
+        ----------
+        label : class or None, default=None
+            With three classes or more, the one to show, by its name or code.
+        """
         if self.patterns is None:
             raise ValueError("There are no patterns. Pass return_patterns=True to decode.")
         return patterns_to_evoked(

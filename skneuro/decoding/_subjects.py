@@ -42,6 +42,13 @@ def decode_subjects(
     -------
     results : list of DecodingResult
         In the order of `subjects`.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_oddball
+    >>> subjects = make_oddball(2, random_state=0).contrast("fSD")  # simulated
+    >>> [result.chance for result in decode_subjects(subjects)]
+    [0.5, 0.5]
     """
     rng = np.random.default_rng(random_state)
 

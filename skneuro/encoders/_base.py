@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from skneuro._kernels import kernel
 from skneuro._threads import workers
-from skneuro._types import Floats, Indices, Singles, Sound
+from skneuro._types import Floats, Indices, Singles, Sound, SoundsLike
 from skneuro._validation import check_choice, check_positive, check_sfreq, check_sounds
 
 _SAMPLES_PER_TASK = 2**19
@@ -27,20 +27,29 @@ class Encoder(TransformerMixin, BaseEstimator):
         """Validate the parameters; give the features' frequencies, and the encoding function."""
         raise NotImplementedError
 
-    def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Check the parameters and the sounds, and set ``frequencies_``."""
+    def fit(self, X: SoundsLike | None = None, y: Any = None) -> Self:
+        """Check the parameters and the sounds, and set ``frequencies_``.
+
+        Parameters
+        ----------
+        X : array of shape (n_sounds, n_times) or list of 1-D arrays, default=None
+            Sounds at `sfreq`.
+        y : None, default=None
+            Not used; it is there for scikit-learn's interface.
+        """
         frequencies = self._design()[0]
         if X is not None:
             check_sounds(X, self.sfreq)
         self.frequencies_ = frequencies
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: SoundsLike) -> Any:
         """Encode sounds. An array that a list holds several times is encoded once.
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at `sfreq`.
 
         Returns
         -------
@@ -59,8 +68,14 @@ class Encoder(TransformerMixin, BaseEstimator):
         features = [encoded[id(sound)] for sound in sounds]
         return np.stack(features) if len({f.shape for f in features}) == 1 else features
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name the features by their frequency, as in "500 Hz"."""
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the features by their frequency, as in "500 Hz".
+
+        Parameters
+        ----------
+        input_features : None, default=None
+            Not used; it is there for scikit-learn's interface.
+        """
         return np.array([f"{hertz:g} Hz" for hertz in self._design()[0]], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -86,7 +101,7 @@ class Cochleagram(Encoder):
         check_positive("floor", self.floor)
 
     def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> Indices:
-        """Give the first of the frames, `hop` samples apart, in each step; then `n_frames`."""
+        """Return the first of the frames, `hop` samples apart, in each step; then `n_frames`."""
         n_steps = int(n_samples * self.out_sfreq / self.sfreq + 0.5) + 1
         starts = np.ceil((np.arange(n_steps) - 0.5) * self.sfreq / (self.out_sfreq * hop) - 1e-9)
         return np.r_[np.clip(starts, 0, n_frames - 1).astype(np.intp), n_frames]

@@ -41,6 +41,13 @@ class GammatoneCochleagram(Cochleagram):
     ----------
     frequencies_ : array of shape (n_filters,)
         In Hz.
+
+    Examples
+    --------
+    >>> from skneuro.stimuli import tone
+    >>> sound = tone(1000, 0.5, sfreq=16_000)
+    >>> GammatoneCochleagram(16_000, n_filters=32).fit_transform([sound]).shape
+    (1, 32, 51)
     """
 
     def __init__(

@@ -18,6 +18,7 @@ class ModulationSpectrum(Encoder):
     sfreq : float, default=16000
         Sampling rate of the sounds in Hz.
     n_rates : int, default=32
+        The number of modulation filters, log-spaced from `fmin` to `fmax`.
     fmin, fmax : float, default=1 and 2000
         The lowest and highest centre rate in Hz.
     q : float, default=1.0
@@ -31,6 +32,13 @@ class ModulationSpectrum(Encoder):
     ----------
     frequencies_ : array of shape (n_rates,)
         The centre rates in Hz.
+
+    Examples
+    --------
+    >>> from skneuro.stimuli import am_noise
+    >>> sound = am_noise(8, 2.0, sfreq=16_000, random_state=0)
+    >>> ModulationSpectrum(16_000, n_rates=12).fit_transform([sound]).shape
+    (1, 12)
     """
 
     def __init__(

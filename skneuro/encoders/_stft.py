@@ -37,6 +37,7 @@ class STFTCochleagram(Cochleagram):
     scale : {"linear", "log"}, default="linear"
         "log" is dB above `floor` and never negative, so silence is 0 on both scales.
     floor : float, default=1e-4
+        The magnitude that counts as 0 dB on the "log" scale.
     n_jobs : int or None, default=None
         Threads. None means every core that BLAS may use.
 
@@ -44,6 +45,17 @@ class STFTCochleagram(Cochleagram):
     ----------
     frequencies_ : array of shape (n_frequencies,)
         In Hz.
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+
+    Examples
+    --------
+    >>> from skneuro.stimuli import tone
+    >>> sound = tone(10_000, 1.1, sfreq=100_000)
+    >>> STFTCochleagram(100_000).fit_transform([sound]).shape
+    (1, 101, 111)
     """
 
     def __init__(

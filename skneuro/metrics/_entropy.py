@@ -20,8 +20,11 @@ def sample_entropy(x: ArrayLike, m: int = 2, r: float = 0.15, *, relative: bool 
     Parameters
     ----------
     x : array of shape (..., n_times)
+        The series.
     m : int, default=2
+        The length of a template, in samples.
     r : float, default=0.15
+        The largest distance at which two templates match.
     relative : bool, default=True
         Whether `r` is in standard deviations of each series, or in the unit of `x`.
 
@@ -29,6 +32,15 @@ def sample_entropy(x: ArrayLike, m: int = 2, r: float = 0.15, *, relative: bool 
     -------
     entropy : float or array of shape (...)
         0 for a constant series, and NaN where no pair matches.
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+
+    Examples
+    --------
+    >>> float(sample_entropy([0, 1] * 20))  # perfectly regular
+    0.0
     """
     values = np.atleast_1d(np.asarray(x, dtype=np.float64))
     if values.shape[-1] < check_count("m", m) + 2:

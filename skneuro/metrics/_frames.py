@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from skneuro._types import LabelsLike
 
-def frame_accuracy(y_true: Any, y_pred: Any, *, mask: Any = None) -> float:
+
+def frame_accuracy(
+    y_true: LabelsLike, y_pred: LabelsLike, *, mask: LabelsLike | None = None
+) -> float:
     """Average, over the true classes, the share of each class's frames that are right.
 
     Parameters
@@ -23,6 +27,11 @@ def frame_accuracy(y_true: Any, y_pred: Any, *, mask: Any = None) -> float:
     -------
     accuracy : float
         From 0 to 1. Chance is 1 / n_classes.
+
+    Examples
+    --------
+    >>> frame_accuracy(["dog", "rain"], [["dog", "dog"], ["rain", "dog"]])
+    0.75
     """
     if len(y_pred) and np.ndim(y_pred[0]) == 0:
         y_true, y_pred, mask = [y_true], [y_pred], None if mask is None else [mask]
@@ -57,6 +66,11 @@ def mean_recall(n_right: ArrayLike, n_frames: ArrayLike) -> float:
     Returns
     -------
     accuracy : float
+
+    Examples
+    --------
+    >>> mean_recall(n_right=[10, 0], n_frames=[10, 1000])
+    0.5
     """
     right, frames = np.asarray(n_right), np.asarray(n_frames)
     if not frames.any():

@@ -17,11 +17,22 @@ def normalized_correlation(responses: ArrayLike, prediction: ArrayLike) -> Any:
     responses : array of shape (n_repeats, ..., n_times)
         At least two repeats of one stimulus, which the model was not trained on.
     prediction : array of shape (..., n_times)
+        The model's response to that stimulus.
 
     Returns
     -------
     correlation : float or array of shape (...)
         NaN if the signal power is not positive, or the prediction is constant.
+
+    References
+    ----------
+    - Schoppe et al. (2016).
+
+    Examples
+    --------
+    >>> repeats = [[0, 1, 0, 2], [0, 1, 0, 2]]
+    >>> round(float(normalized_correlation(repeats, [0, 3, 0, 6])), 6)
+    1.0
     """
     mean, power = _mean_and_signal_power(responses)
     predicted = np.asarray(prediction, dtype=np.float64)
@@ -42,11 +53,21 @@ def noise_ceiling(responses: ArrayLike) -> Any:
     Parameters
     ----------
     responses : array of shape (n_repeats, ..., n_times)
+        At least two repeats of one stimulus.
 
     Returns
     -------
     correlation : float or array of shape (...)
         NaN if the signal power is not positive.
+
+    References
+    ----------
+    - Schoppe et al. (2016).
+
+    Examples
+    --------
+    >>> float(noise_ceiling([[0, 1, 0, 2], [0, 1, 0, 2]]))  # repeats without noise
+    1.0
     """
     mean, power = _mean_and_signal_power(responses)
     return np.sqrt(power / mean.var(axis=-1))

@@ -27,6 +27,13 @@ def vector_strength(activity: ArrayLike, rate: float, sfreq: float) -> Any:
     -------
     strength : float or array of shape (...)
         From 0 to 1, and 0 for a silent unit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> activity = 1 - np.cos(2 * np.pi * 5 * np.arange(1000) / 1000)
+    >>> round(float(vector_strength(activity, rate=5, sfreq=1000)), 6)
+    0.5
     """
     check_below_nyquist("rate", check_positive("rate", rate), check_positive("sfreq", sfreq))
     values = np.atleast_1d(np.asarray(activity))
@@ -45,7 +52,7 @@ def vector_strength(activity: ArrayLike, rate: float, sfreq: float) -> Any:
 
 
 def phase_basis(rate: float, times: ArrayLike) -> Floats:
-    """Give the rows 1, cos and sin, whose products with activity feed `synchrony_from_sums`.
+    """Return the rows 1, cos and sin, whose products with activity feed `synchrony_from_sums`.
 
     Parameters
     ----------
@@ -57,6 +64,11 @@ def phase_basis(rate: float, times: ArrayLike) -> Floats:
     Returns
     -------
     basis : array of shape (3, n_times)
+
+    Examples
+    --------
+    >>> phase_basis(1, [0, 0.25]).round(6).tolist()
+    [[1.0, 1.0], [1.0, 0.0], [0.0, 1.0]]
     """
     angles = 2 * np.pi * rate * np.asarray(times)
     return np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)])
@@ -73,6 +85,12 @@ def synchrony_from_sums(sums: Floats) -> Any:
     Returns
     -------
     strength : float or array of shape (...)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> float(synchrony_from_sums(np.array([10.0, 3.0, 4.0])))
+    0.5
     """
     total, length = sums[..., 0], np.hypot(sums[..., 1], sums[..., 2])
     # Rounding can carry a perfectly locked unit just past 1.

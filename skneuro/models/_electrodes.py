@@ -32,7 +32,7 @@ class Block(NamedTuple):
     values: Any
 
     def numpy(self) -> NDArray[Any]:
-        """Give the values as an array."""
+        """Return the values as an array."""
         return self.values if isinstance(self.values, np.ndarray) else self.values.cpu().numpy()
 
     def weighted_sums(self, weights: Singles) -> NDArray[Any]:

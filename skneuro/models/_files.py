@@ -14,7 +14,7 @@ from skorch.history import History
 from skneuro import encoders
 from skneuro._container import damaged, kind_of, read_container, write_container
 from skneuro._device import resolve_device
-from skneuro._types import PathLike
+from skneuro._types import Device, Estimator, PathLike
 from skneuro._validation import check_choice
 from skneuro.models._dilated._classifier import DilatedConvClassifier
 from skneuro.models._recurrent._regressor import RecurrentRegressor
@@ -28,7 +28,7 @@ _ENCODERS = {name: getattr(encoders, name) for name in encoders.__all__}
 _OPTIMIZERS = {"Eve": Eve, **dict(inspect.getmembers(torch.optim, inspect.isclass))}
 
 
-def save_model(model: Any, path: PathLike, *, credit: str | None = None) -> None:
+def save_model(model: Estimator, path: PathLike, *, credit: str | None = None) -> None:
     """Write a fitted model to one safetensors file. A failed save leaves an old file whole.
 
     The file holds the weights, the parameters and the history by epoch, but not the optimiser's
@@ -38,9 +38,18 @@ def save_model(model: Any, path: PathLike, *, credit: str | None = None) -> None
     Parameters
     ----------
     model : fitted model from `skneuro.models`, or a Pipeline of an encoder and one
+        The model to write.
     path : path-like
+        The model file; by convention it ends in ".safetensors".
     credit : str or None, default=None
         Where the training data came from. It comes back as ``credit_``.
+
+    Examples
+    --------
+    >>> from skneuro.models import is_model_file, load_pretrained
+    >>> save_model(load_pretrained("esc10-small"), "net.safetensors")
+    >>> is_model_file("net.safetensors")
+    True
     """
     steps = model.steps if type(model) is Pipeline else []
     model = steps[-1][1] if steps else model
@@ -67,17 +76,26 @@ def save_model(model: Any, path: PathLike, *, credit: str | None = None) -> None
     write_container(path, "model", FORMAT_VERSION, header, weights)
 
 
-def load_model(path: PathLike, *, device: Any = "auto") -> Any:
+def load_model(path: PathLike, *, device: Device = "auto") -> Any:
     """Read a file that `save_model` wrote.
 
     Parameters
     ----------
     path : path-like
+        The model file; by convention it ends in ".safetensors".
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
 
     Returns
     -------
     model : fitted model
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained, save_model
+    >>> save_model(load_pretrained("esc10-small"), "net.safetensors")
+    >>> len(load_model("net.safetensors").classes_)
+    10
     """
     resolve_device(device)
     header, weights = read_container(path, "model", FORMAT_VERSION)
@@ -98,7 +116,7 @@ def load_model(path: PathLike, *, device: Any = "auto") -> Any:
         raise damaged(path, "model", error) from error
 
 
-def load_pretrained(name: str = "esc10-small", *, device: Any = "auto") -> DilatedConvClassifier:
+def load_pretrained(name: str = "esc10-small", *, device: Device = "auto") -> DilatedConvClassifier:
     """Load a network that ships with the package.
 
     Parameters
@@ -107,10 +125,17 @@ def load_pretrained(name: str = "esc10-small", *, device: Any = "auto") -> Dilat
         Ten classes of environmental sound at 16 kHz, trained on folds 1-4 of ESC-10 (Piczak, 2015;
         CC BY 3.0). The model's ``credit_`` has the full credit.
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
 
     Returns
     -------
     model : fitted DilatedConvClassifier
+
+    Examples
+    --------
+    >>> net = load_pretrained("esc10-small")
+    >>> net.sfreq_, len(net.classes_)
+    (16000.0, 10)
     """
     check_choice("name", name, PRETRAINED)
     with as_file(files("skneuro.models") / "pretrained" / f"{name}.safetensors") as path:
@@ -139,7 +164,7 @@ def is_model_file(path: PathLike) -> bool:
     return kind_of(path) == "model"
 
 
-def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Any) -> Any:
+def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Device) -> Any:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("some weights are not finite")
     model = _MODELS[header["model"]](**_from_json(header["params"]), device=device)
@@ -161,7 +186,7 @@ def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: A
     return Pipeline([*front, (steps[-1], model)])
 
 
-def _storable_params(model: Any) -> dict[str, Any]:
+def _storable_params(model: Estimator) -> dict[str, Any]:
     params = model.get_params(deep=False)
     del params["device"]
     left_out = [name for name, value in params.items() if not _is_storable(value)]

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skneuro._seeds import draw_seed
-from skneuro._types import Device, Layers, Mask, RandomState, Singles, Sound
+from skneuro._types import Device, LabelsLike, Layers, Mask, RandomState, Singles, Sound, SoundsLike
 from skneuro._validation import check_memory
 from skneuro.cluster import parallel, sharing_data
 from skneuro.models import Recordable
@@ -115,7 +115,9 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         """
         raise NotImplementedError
 
-    def fit(self, X: Any = None, y: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self, X: SoundsLike | None = None, y: LabelsLike | None = None, **fit_params: Any
+    ) -> Self:
         """Measure the model: as it stands, or after training a clone of it on `X` and `y`.
 
         Parameters
@@ -157,7 +159,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         self.layers_ = preparation.describe()
         return self
 
-    def transform(self, X: Any) -> Singles:
+    def transform(self, X: SoundsLike) -> Singles:
         """Record the activations that each sound evokes in the selected units.
 
         For a dilated network, silence precedes each sound, and an activation is the response to the
@@ -166,6 +168,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
 
         Returns
         -------
@@ -213,12 +216,24 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         return hasattr(self, "units_")
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
-        """Give the mask, or the indices, of the rows of ``units_`` that `select` keeps."""
+        """Return the mask, or the indices, of the rows of ``units_`` that `select` keeps.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Return the rows' numbers in place of a mask.
+        """
         keep = self._matching(self.select)
         return np.flatnonzero(keep) if indices else keep
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name the selected units, as in "layer3_unit0"."""
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the selected units, as in "layer3_unit0".
+
+        Parameters
+        ----------
+        input_features : None, default=None
+            Not used; it is there for scikit-learn's interface.
+        """
         support = self.get_support()
         kept = self.units_.loc[support, ["layer", "unit"]].to_numpy()
         return np.array([f"layer{layer}_unit{unit}" for layer, unit in kept], dtype=object)
@@ -261,7 +276,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         trials = [(function, arguments)] * N_REPEATS
         return np.array(list(self.run_trials(preparation, trials, stage=2**32)))
 
-    def _matching(self, select: Any) -> Mask:
+    def _matching(self, select: Selection) -> Mask:
         check_is_fitted(self)
         self._check_select(select)
         if callable(select):
@@ -273,10 +288,10 @@ class BaseProbe(TransformerMixin, BaseEstimator):
             keep &= np.asarray(wanted(column) if callable(wanted) else column.isin(values), bool)
         return keep
 
-    def _check_select(self, select: Any) -> None:
+    def _check_select(self, select: Selection) -> None:
         if select is None or callable(select):
             return
-        columns = list(self._columns or getattr(self, "units_", select))
+        columns = list(self._columns or vars(self).get("units_", select))
         if not isinstance(select, Mapping) or not set(select) <= set(columns):
             raise ValueError(
                 f"select must map some of the columns {columns} to the values to keep; "

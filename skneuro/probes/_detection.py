@@ -17,11 +17,12 @@ from sklearn.linear_model import RidgeCV
 
 from skneuro import stimuli, viz
 from skneuro._results import Result
-from skneuro._types import Axes, Figure, Floats, RandomState
+from skneuro._types import Axes, Device, Figure, Floats, Layers, RandomState
 from skneuro._validation import check_below_nyquist, check_count, check_positive
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._noise import ALPHA
 from skneuro.probes._recording._preparation import Preparation
 
@@ -43,7 +44,9 @@ class DetectionTuning(Result):
     correct : array of shape (n_layers, n_rates, n_depths)
         The share of trials in which the modulated interval is picked.
     layers : array of shape (n_layers,)
+        The layers that were listened to.
     settings : mapping
+        What made the result, as plain values.
     """
 
     rates: Floats
@@ -81,12 +84,21 @@ class DetectionTuning(Result):
         ranges = np.select(outside, ["below", "above"], "within")
         return pd.DataFrame({"threshold": self.thresholds.stack(), "range": ranges}).reset_index()
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each layer's threshold against the rate. People reach about -25 dB below 50 Hz."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each layer's threshold against the rate. People reach about -25 dB below 50 Hz.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         table = self.thresholds.T.rename(index="{:g}".format).rename_axis(
             index="rate (Hz)", columns="Layer"
         )
-        return viz.plot_lines(table, "Threshold depth (dB)", ordered=True, ax=ax)
+        return viz.plot_lines(table, "Threshold depth (dB)", ordered=True, ax=ax, **style)
 
     def __repr__(self) -> str:
         lowest = self.thresholds.min().min()
@@ -101,12 +113,14 @@ class DetectionProbe(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     rates : array, default=(4, 16, 64, 256)
         In Hz, rising. A time average is not limited by a layer's frame rate.
     depths : array, default=(-30, -24, -18, -12, -6, 0)
         In dB, rising, up to 0.
     n_intervals : int, default=2
+        The noises in a trial, of which one is modulated.
     n_trials : int, default=32
         Fresh noises per rate and depth.
     duration : float, default=0.5
@@ -117,26 +131,34 @@ class DetectionProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : DetectionTuning
+        What was measured, with its tables and plots.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> probe = DetectionProbe(np.abs, rates=[8], sfreq=8000, rms=0.1).fit()
+    >>> probe.tuning_.to_frame()["range"].tolist()
+    ['within']
     """
 
     _columns = ("layer", "unit", "threshold")
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         rates: ArrayLike = (4, 16, 64, 256),
         depths: ArrayLike = (-30, -24, -18, -12, -6, 0),
         *,
         n_intervals: int = 2,
         n_trials: int = 32,
         duration: float = 0.5,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
@@ -191,9 +213,14 @@ class DetectionProbe(BaseProbe):
 
 
 def _listen(
-    preparation: Preparation, rate: float, depth: float, n_trials: int, duration: float, seed: Any
+    preparation: Preparation,
+    rate: float,
+    depth: float,
+    n_trials: int,
+    duration: float,
+    seed: list[int],
 ) -> Floats:
-    """Give the units' mean rates, shape (n_trials, n_units)."""
+    """Return the units' mean rates, shape (n_trials, n_units)."""
     rng, rows = np.random.default_rng(seed), []
     times = np.arange(preparation.warmup + round(duration * preparation.sfreq)) / preparation.sfreq
     for _ in range(n_trials):

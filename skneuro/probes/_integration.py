@@ -12,11 +12,22 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro import stimuli, viz
-from skneuro._types import Axes, Figure, Floats, Indices, RandomState, Sound
+from skneuro._types import (
+    Axes,
+    Device,
+    Figure,
+    Floats,
+    Indices,
+    Layers,
+    RandomState,
+    Sound,
+    SoundsLike,
+)
 from skneuro._validation import check_count, check_sounds
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._preparation import ROUNDING, Preparation
 from skneuro.probes._unit_index import UnitIndex
 
@@ -38,7 +49,9 @@ class IntegrationTuning(UnitIndex):
         The peak over lags. NaN for a unit that ignores the sound, and for segments that are not
         whole frames. A model's own noise is corrected for.
     layers : array of shape (n_units,)
+        Each unit's layer.
     settings : mapping
+        What made the result, as plain values.
     """
 
     durations: Floats
@@ -73,11 +86,22 @@ class IntegrationTuning(UnitIndex):
         values = self.layers, self.units, self.windows, self.ranges
         return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each layer's median correlation against the segments' duration."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each layer's median correlation against the segments' duration.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         medians = pd.DataFrame(self.correlations).groupby(self.layers).median().rename_axis("Layer")
         medians.columns = pd.Index([f"{1000 * d:.0f}" for d in self.durations], name="segment (ms)")
-        return viz.plot_lines(medians.T, "Correlation across contexts", ordered=True, ax=ax)
+        return viz.plot_lines(
+            medians.T, "Correlation across contexts", ordered=True, ax=ax, **style
+        )
 
     def __repr__(self) -> str:
         windows = pd.Series(1000 * self.windows)
@@ -94,7 +118,8 @@ class IntegrationProbe(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     durations : array or None, default=None
         Of the segments, in seconds and rising. None means half-octave steps from 4 to 512 ms. They
         are rounded to whole frames of the slowest layer that they can resolve.
@@ -109,24 +134,38 @@ class IntegrationProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : IntegrationTuning
+        What was measured, with its tables and plots.
+
+    References
+    ----------
+    - Norman-Haignere et al. (2022).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def boxcar(sounds):  # a unit that averages the rectified sound over 10 ms
+    ...     return np.convolve(np.abs(sounds[0]), np.ones(80))[: sounds.shape[1]]
+    >>> probe = IntegrationProbe(boxcar, [0.003, 0.01, 0.03], sfreq=8000, rms=0.1).fit()
+    >>> probe.tuning_.windows.tolist()
+    [0.01]
     """
 
     _columns = _COLUMNS
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         durations: ArrayLike | None = None,
         *,
-        sounds: Any = None,
+        sounds: SoundsLike | None = None,
         n_segments: int = 50,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro import stimuli, viz
-from skneuro._types import Axes, Figure, Floats, Mask, RandomState
+from skneuro._types import Axes, Device, Figure, Floats, Layers, Mask, RandomState
 from skneuro._validation import check_choice, check_count, check_positive
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._unit_index import UnitIndex
 from skneuro.stimuli import ToneSequence
@@ -35,7 +36,9 @@ class OddballTuning(UnitIndex):
         the "many_standards" and "cascade" controls. For "roving", "local" and "global", the two
         columns are the deviant and the standard.
     layers : array of shape (n_units,)
+        Each unit's layer.
     settings : mapping
+        What made the result, as plain values.
     """
 
     responses: Mapping[str, Floats]
@@ -72,11 +75,20 @@ class OddballTuning(UnitIndex):
             {"layer": self.layers, "unit": self.units, **dict(zip(_INDICES, values, strict=True))}
         )
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each layer's mean CSI, iMM, iRS and iPE."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each layer's mean CSI, iMM, iRS and iPE.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         means = self.to_frame().groupby("layer")[["csi", "imm", "irs", "ipe"]].mean()
         return viz.plot_lines(
-            means.set_axis(["CSI", "iMM", "iRS", "iPE"], axis=1), "Mean index", ax=ax
+            means.set_axis(["CSI", "iMM", "iRS", "iPE"], axis=1), "Mean index", ax=ax, **style
         )
 
     def __repr__(self) -> str:
@@ -92,7 +104,8 @@ class OddballProbe(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     frequency : float or None, default=None
         The lower tone in Hz; the higher is half an octave up. The controls have ten tones half an
         octave apart, of which these are the middle two. None means 1000, or less if `sfreq` is low.
@@ -101,6 +114,7 @@ class OddballProbe(BaseProbe):
     n_tones : int, default=200
         About the length of each of the eight sequences.
     p_deviant : float, default=0.1
+        The share of deviants in the oddball sequences.
     duration, soa : float, default=0.05 and 0.125
         Seconds that a tone lasts, and from one onset to the next. Tones have the RMS `rms`.
     layers, select, sfreq, rms, random_state, n_jobs, device, verbose
@@ -109,14 +123,30 @@ class OddballProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : OddballTuning
+        What was measured, with its tables and plots.
     sequences_ : dict of str to ToneSequence
+        What was played, by name.
+
+    References
+    ----------
+    - Ulanovsky et al. (2003), for SI and CSI.
+    - Parras et al. (2017), for iMM, iRS and iPE.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def boxcar(sounds):  # a unit that averages the rectified sound over 10 ms
+    ...     return np.convolve(np.abs(sounds[0]), np.ones(80))[: sounds.shape[1]]
+    >>> units = OddballProbe(boxcar, sfreq=8000, rms=0.1).fit().units_
+    >>> bool(abs(units.loc[0, "csi"]) < 0.01)  # it has no memory of the last tone
+    True
     """
 
     _columns = ("layer", "unit", *_INDICES)
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         frequency: float | None = None,
         *,
         control: str = "many_standards",
@@ -124,13 +154,13 @@ class OddballProbe(BaseProbe):
         p_deviant: float = 0.1,
         duration: float = 0.05,
         soa: float = 0.125,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
@@ -148,6 +178,7 @@ class OddballProbe(BaseProbe):
         Parameters
         ----------
         sequence : ToneSequence, or a key of ``sequences_``, default="ascending"
+            The tones to play.
         sfreq : float, default=100
             Activations are averaged in bins at this rate. No layer's frames may be slower.
 

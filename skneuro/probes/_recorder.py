@@ -1,12 +1,11 @@
 """Record a model's activations."""
 
-from typing import Any
-
 import pandas as pd
 
-from skneuro._types import RandomState
+from skneuro._types import Device, Layers, RandomState
 from skneuro._validation import check_choice
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._preparation import Preparation
 
 
@@ -15,7 +14,8 @@ class UnitRecorder(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     layers : sequence or None, default=None
         Layer numbers from 1, or None for all. For a torch module, names of its submodules.
     pooling : {"mean", "max", None}, default="mean"
@@ -29,12 +29,23 @@ class UnitRecorder(BaseProbe):
     n_jobs : int or None, default=None
         Processes to share the sounds among. One process already uses every core.
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
 
     Attributes
     ----------
-    model_ : the model that was measured
+    model_ : estimator, module or function
+        The model that was measured, after any training.
     units_ : DataFrame
         The layer and index of each unit, before `select`.
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> net = load_pretrained("esc10-small")
+    >>> from skneuro.datasets import make_sounds
+    >>> sounds = make_sounds(20, random_state=0)  # simulated
+    >>> UnitRecorder(net, layers=[9, 10]).fit().transform(sounds.data[:3]).shape
+    (3, 64)
     """
 
     _columns = ("layer", "unit")
@@ -42,16 +53,16 @@ class UnitRecorder(BaseProbe):
 
     def __init__(
         self,
-        model: Any,
-        layers: Any = None,
+        model: Model,
+        layers: Layers = None,
         pooling: str | None = "mean",
         *,
-        select: Any = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
         self.pooling = pooling

@@ -13,12 +13,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro import stimuli, viz
-from skneuro._types import Axes, Figure, Floats, RandomState
+from skneuro._types import Axes, Device, Figure, Floats, LayerName, Layers, RandomState
 from skneuro._validation import check_positive
 from skneuro.metrics import phase_basis
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._noise import noise_limit
 from skneuro.probes._recording._preparation import ROUNDING, Preparation
 from skneuro.probes._unit_index import UnitIndex
@@ -40,7 +41,9 @@ class RippleTuning(UnitIndex):
         Of each unit's rate at the ripple's own rate; NaN from its layer's Nyquist frequency on.
         It is 0 where a model's own noise could have produced it.
     layers : array of shape (n_units,)
+        Each unit's layer.
     settings : mapping
+        What made the result, as plain values.
     """
 
     rates: Floats
@@ -69,20 +72,46 @@ class RippleTuning(UnitIndex):
         )
         return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
 
-    def plot(self, ax: Axes | None = None, *, layers: Any = None) -> Figure:
-        """Draw the mean transfer function of some layers (by default four), each over its peak."""
+    def plot(self, ax: Axes | None = None, *, layers: Layers = None, **style: Any) -> Figure:
+        """Draw the mean transfer function of some layers (by default four), each over its peak.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        layers : sequence or None, default=None
+            The layers to draw. None means four, evenly spaced.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         means = self._by_layer(self.amplitudes, self._some(layers))
         return self._draw(
-            {f"Layer {layer}": units.mean(axis=0) for layer, units in means.items()}, ax
+            {f"Layer {layer}": units.mean(axis=0) for layer, units in means.items()}, ax, **style
         )
 
-    def plot_unit(self, layer: Any, unit: int, ax: Axes | None = None) -> Figure:
-        """Draw one unit's transfer function."""
+    def plot_unit(
+        self, layer: LayerName, unit: int, ax: Axes | None = None, **style: Any
+    ) -> Figure:
+        """Draw one unit's transfer function.
+
+        Parameters
+        ----------
+        layer : int or str
+            The unit's layer, as in `layers`.
+        unit : int
+            The unit's index within its layer, from 0.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         return self._draw(
-            {f"Layer {layer}, unit {unit}": self.amplitudes[self.row(layer, unit)]}, ax
+            {f"Layer {layer}, unit {unit}": self.amplitudes[self.row(layer, unit)]}, ax, **style
         )
 
-    def _draw(self, maps: dict[str, Floats], ax: Axes | None) -> Figure:
+    def _draw(self, maps: dict[str, Floats], ax: Axes | None, **style: Any) -> Figure:
         rows = pd.Index([f"{scale:g}" for scale in self.scales], name="Scale (cycles per octave)")
         columns = pd.Index(
             [f"{rate:g}" for rate in self.rates], name="Rate (Hz; positive moves down)"
@@ -91,7 +120,7 @@ class RippleTuning(UnitIndex):
             title: pd.DataFrame(values / (np.nan_to_num(values).max() or 1), rows, columns)
             for title, values in maps.items()
         }
-        return viz.plot_matrices(tables, "Share of peak", ax=ax)
+        return viz.plot_matrices(tables, "Share of peak", ax=ax, **style)
 
     def __repr__(self) -> str:
         n_units, n_scales, n_rates = self.amplitudes.shape
@@ -103,7 +132,8 @@ class RippleProbe(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     rates : array, default=(2, 4, 8, 16, 32)
         In Hz, rising. Each is played in both directions.
     scales : array, default=(0, 0.25, 0.5, 1, 2, 4)
@@ -119,25 +149,34 @@ class RippleProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : RippleTuning
+        What was measured, with its tables and plots.
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> net = load_pretrained("esc10-small")
+    >>> probe = RippleProbe(net, rates=[4, 16], scales=[0.5], layers=[8]).fit()
+    >>> probe.tuning_.rates.tolist()
+    [-16.0, -4.0, 4.0, 16.0]
     """
 
     _columns = _COLUMNS
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         rates: ArrayLike = (2, 4, 8, 16, 32),
         scales: ArrayLike = (0, 0.25, 0.5, 1, 2, 4),
         *,
         duration: float = 1.0,
         band: tuple[float, float] | None = None,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
@@ -182,9 +221,9 @@ class RippleProbe(BaseProbe):
 
 
 def _amplitude(
-    preparation: Preparation, rate: float, scale: float, duration: float, options: Any
+    preparation: Preparation, rate: float, scale: float, duration: float, options: dict[str, Any]
 ) -> Floats:
-    """Give the amplitude with which each unit follows one ripple."""
+    """Return the amplitude with which each unit follows one ripple."""
     seconds = preparation.warmup / preparation.sfreq + math.ceil(abs(rate) * duration - 1e-9) / abs(
         rate
     )
@@ -202,8 +241,10 @@ def _amplitude(
     return amplitude * (amplitude > ROUNDING * mean)
 
 
-def _without_ripple(preparation: Preparation, rates: Floats, duration: float, options: Any) -> Any:
-    """Give each unit's complex amplitudes under the bare carrier, shape (n_rates, n_units)."""
+def _without_ripple(
+    preparation: Preparation, rates: Floats, duration: float, options: dict[str, Any]
+) -> Any:
+    """Return each unit's complex amplitudes under the bare carrier, shape (n_rates, n_units)."""
     sound = stimuli.ripple(
         0, 0, preparation.warmup / preparation.sfreq + duration, depth=0, **options
     )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from skneuro import viz
 from skneuro._results import Result
-from skneuro._types import Axes, Figure, Floats
+from skneuro._types import Axes, Estimator, Figure, Floats
 from skneuro._validation import check_choice
 from skneuro.models import RecurrentRegressor
 from skneuro.probes._recording._unwrapping import prepare_model, unwrap
@@ -27,12 +27,17 @@ class ToneSweep(Result):
     Attributes
     ----------
     parameter : {"duration", "frequency", "level"}
+        What was varied.
     values : array of shape (n_values,)
+        In seconds, Hz or dB SPL.
     responses : array of shape (n_values, n_channels, n_times)
         In the unit of the model's targets.
     times : array of shape (n_times,)
+        In seconds from the tone's onset.
     settings : mapping
         The tone that was varied.
+    channel_types : list of str or None
+        MNE's type of each channel, if the model was fitted on Epochs.
     """
 
     parameter: str
@@ -40,6 +45,7 @@ class ToneSweep(Result):
     responses: Floats
     times: Floats
     settings: Mapping[str, float]
+    channel_types: list[str] | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the responses, one row per value, channel and time."""
@@ -52,15 +58,36 @@ class ToneSweep(Result):
         ax: Axes | None = None,
         *,
         channel: int = 0,
-        gain: float = 1,
+        gain: float | None = None,
         measure: str = "Response",
+        **style: Any,
     ) -> Figure:
-        """Draw one channel's responses, times `gain`, on an axis labelled `measure`."""
+        """Draw one channel's responses.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        channel : int, default=0
+            The index of the channel.
+        gain : float or None, default=None
+            A factor on the responses. None means MNE's usual unit, such as microvolts, if the
+            channel's type is known.
+        measure : str, default="Response"
+            The label of the y axis.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
+        if gain is None and self.channel_types:
+            gain, unit = viz.display_unit(self.channel_types[channel])
+            measure = f"{measure} ({unit})"
+        gain = 1.0 if gain is None else gain
         curves = {
             f"{value:g} {_UNITS[self.parameter]}": gain * response[channel]
             for value, response in zip(self.values, self.responses, strict=True)
         }
-        return viz.plot_time_courses(self.times, curves, measure=measure, ax=ax)
+        return viz.plot_time_courses(self.times, curves, measure=measure, ax=ax, **style)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{value:g}" for value in self.values)
@@ -68,7 +95,7 @@ class ToneSweep(Result):
 
 
 def sweep_tones(
-    model: Any,
+    model: Estimator,
     parameter: str,
     values: Sequence[float] | None = None,
     *,
@@ -83,7 +110,9 @@ def sweep_tones(
     Parameters
     ----------
     model : fitted Pipeline of an encoder and a RecurrentRegressor
+        It predicts the responses.
     parameter : {"duration", "frequency", "level"}
+        What to vary.
     values : sequence of float or None, default=None
         None means the paper's steps about the tone below: 1 to 5 times its duration, 0.5 to 1.5
         times its frequency, or 20 dB either way.
@@ -95,6 +124,17 @@ def sweep_tones(
     Returns
     -------
     sweep : ToneSweep
+
+    Examples
+    --------
+    >>> from skneuro import datasets, encoders, models
+    >>> from sklearn.pipeline import make_pipeline
+    >>> oddball = datasets.make_oddball(1, n_deviants=10, random_state=0)  # simulated
+    >>> net = models.RecurrentRegressor(n_layers=1, n_units=8, max_steps=5, random_state=0)
+    >>> model = make_pipeline(encoders.STFTCochleagram(oddball.sfreq), net)
+    >>> model = model.fit(oddball.sounds, oddball.responses)
+    >>> sweep_tones(model, "level", [60, 70, 80]).responses.shape
+    (3, 1, 111)
     """
     check_choice("parameter", parameter, _UNITS)
     preparation = prepare_model(model, None, None, None, "auto").require_sound_input()
@@ -117,4 +157,12 @@ def sweep_tones(
     times = np.round(
         tmin + np.arange(responses.shape[-1]) * preparation.hops[0] / preparation.sfreq, 12
     )
-    return ToneSweep(parameter, swept, responses.reshape(len(swept), -1, len(times)), times, tone)
+    info = unwrap(model)[1].info_
+    return ToneSweep(
+        parameter,
+        swept,
+        responses.reshape(len(swept), -1, len(times)),
+        times,
+        tone,
+        info and info.get_channel_types(),
+    )

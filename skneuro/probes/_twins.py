@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from skneuro import stimuli
 from skneuro._seeds import draw_seed
-from skneuro._types import RandomState, Sound
+from skneuro._types import Layers, RandomState, Sound
 from skneuro._validation import check_choice
 from skneuro.models import BaseNet
-from skneuro.probes._recording._foreign_model import ForeignModel, private_copy
+from skneuro.probes._recording._foreign_model import ForeignModel, Model, private_copy
 from skneuro.probes._recording._noise import seeded_noise
 from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._recording._unwrapping import prepare_model, unwrap
@@ -30,10 +30,10 @@ OnDrive = Callable[[Tensor, Tensor | None, Tensor, int], Tensor]
 
 
 def make_twin(
-    model: Any,
+    model: Model,
     kind: str = "untrained",
     *,
-    layers: Any = None,
+    layers: Layers = None,
     sfreq: float | None = None,
     rms: float | None = None,
     random_state: RandomState = None,
@@ -79,7 +79,7 @@ def make_twin(
     return whole
 
 
-def has_weights(model: Any) -> bool:
+def has_weights(model: Model) -> bool:
     """Tell whether a model has torch weights, and so can have twins.
 
     Parameters
@@ -167,7 +167,7 @@ def _match_gains(preparation: Preparation, model: nn.Module, twin: nn.Module) ->
 
 
 def _variation(drive: Tensor, unit_axis: int) -> float:
-    """Give the RMS of each unit's deviations from its own mean."""
+    """Return the RMS of each unit's deviations from its own mean."""
     by_unit = drive.movedim(unit_axis, 0).reshape(drive.shape[unit_axis], -1).float()
     return float(by_unit.var(dim=1, correction=0).mean().sqrt())
 

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._results import Result
+from skneuro._types import LayerName, Layers
 
 
 class UnitIndex(Result):
@@ -25,8 +26,16 @@ class UnitIndex(Result):
         """Each unit's index within its layer, from 0."""
         return pd.Series(self.layers).groupby(self.layers).cumcount().to_numpy()
 
-    def row(self, layer: Any, unit: int) -> int:
-        """Find the row of a unit, given its layer and its index within it."""
+    def row(self, layer: LayerName, unit: int) -> int:
+        """Find the row of a unit, given its layer and its index within it.
+
+        Parameters
+        ----------
+        layer : int or str
+            The unit's layer, as in `layers`.
+        unit : int
+            The unit's index within its layer, from 0.
+        """
         rows = np.flatnonzero((self.layers == layer) & (self.units == unit))
         if len(rows) == 0:
             raise ValueError(
@@ -35,11 +44,11 @@ class UnitIndex(Result):
             )
         return int(rows[0])
 
-    def _by_layer(self, values: ArrayLike, layers: Any = None) -> dict[Any, NDArray[Any]]:
+    def _by_layer(self, values: ArrayLike, layers: Layers = None) -> dict[Any, NDArray[Any]]:
         chosen = self.layer_order.tolist() if layers is None else layers
         return {layer: np.asarray(values)[self.layers == layer] for layer in chosen}
 
-    def _some(self, layers: Any) -> list[Any]:
+    def _some(self, layers: Layers) -> list[Any]:
         """Check the layers that a user chose, or choose four that are evenly spaced."""
         order = self.layer_order
         if layers is None:

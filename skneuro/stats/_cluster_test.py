@@ -93,6 +93,21 @@ def cluster_test(
     -------
     result : ClusterResult
         The clusters and their p-values.
+
+    References
+    ----------
+    - Maris and Oostenveld (2007), for cluster mass.
+    - Smith and Nichols (2009), for TFCE.
+    - Sassenhagen and Draschkow (2019), on why a cluster's edge is no onset.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> scores = np.random.default_rng(0).normal(0.5, 0.02, (12, 50))  # simulated
+    >>> scores[:, 20:30] += 0.1
+    >>> result = cluster_test(scores, chance=0.5, random_state=0)
+    >>> bool(result.significant[20:30].all())
+    True
     """
     check_choice("method", method, ("cluster", "tfce", "max"))
     method = "tfce" if isinstance(threshold, dict) and method == "cluster" else method
@@ -145,6 +160,7 @@ def cluster_test(
         chance_scores=comparison.chance if np.ptp(comparison.chance) > 1e-12 else None,
         settings={
             "measure": subjects.measure,
+            "channel_types": subjects.info and subjects.info.get_channel_types(),
             "paired": is_paired,
             "groups": comparison.group_sizes,
             "n_subjects": len(values),

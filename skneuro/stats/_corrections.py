@@ -77,7 +77,9 @@ class MaxT:
 Correction = ClusterMass | TFCE | MaxT
 
 
-def make_correction(method: str, threshold: Any, tail: int, n_free: int) -> Correction:
+def make_correction(
+    method: str, threshold: float | dict[str, float] | None, tail: int, n_free: int
+) -> Correction:
     """Interpret the arguments of `cluster_test`. A threshold's sign does not matter."""
     if threshold is not None and (
         method == "max" or isinstance(threshold, dict) != (method == "tfce")
@@ -86,9 +88,10 @@ def make_correction(method: str, threshold: Any, tail: int, n_free: int) -> Corr
     if method == "max":
         return MaxT()
     if method == "tfce":
-        for key in threshold or {}:
+        settings = threshold if isinstance(threshold, dict) else {}
+        for key in settings:
             check_choice("A key of threshold", key, asdict(TFCE()))
-        return TFCE(**{key: abs(value) for key, value in (threshold or {}).items()})
+        return TFCE(**{key: abs(value) for key, value in settings.items()})
     if threshold is None:
         return ClusterMass(float(t_distribution.isf(0.05 if tail else 0.025, n_free)))
     return ClusterMass(abs(check_number("threshold", threshold)))
@@ -137,7 +140,7 @@ def corrected_p_values(
     return p_values
 
 
-def connected_regions(signs: NDArray[Any], neighbours: Any) -> list[Indices]:
+def connected_regions(signs: NDArray[Any], neighbours: sparse.coo_array) -> list[Indices]:
     """Group the cells that are not 0 into connected regions of one sign."""
     regions: list[Indices] = []
     links = neighbours.tocsr()

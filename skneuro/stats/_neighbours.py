@@ -9,6 +9,8 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import QhullError
 from scipy.spatial.distance import pdist, squareform
 
+from skneuro._types import Info
+
 
 def cell_neighbours(shape: tuple[int, ...], adjacency: Any) -> sparse.coo_array:
     """Build the adjacency of all cells of `shape`, flattened in C order.
@@ -29,7 +31,7 @@ def cell_neighbours(shape: tuple[int, ...], adjacency: Any) -> sparse.coo_array:
     return matrix
 
 
-def channel_neighbours(info: Any) -> sparse.csr_array:
+def channel_neighbours(info: Info) -> sparse.csr_array:
     """Find neighbouring sensors. Sensors of different types are never neighbours."""
     types = np.array(info.get_channel_types())
     members = [np.flatnonzero(types == kind) for kind in np.unique(types)]
@@ -38,7 +40,7 @@ def channel_neighbours(info: Any) -> sparse.csr_array:
     return sparse.csr_array(sparse.block_diag(blocks))[order][:, order]
 
 
-def _within_type(info: Any) -> sparse.csr_array:
+def _within_type(info: Info) -> sparse.csr_array:
     """Ask MNE for its template or triangulation, and else join the nearest sensors."""
     n_channels = len(info.ch_names)
     if n_channels <= 2:

@@ -44,6 +44,14 @@ class ClusterResult(Result):
         The rows of channel-by-time data.
     settings : mapping
         What made the result. "groups" holds the two groups' names and sizes, first group first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skneuro.stats import cluster_test
+    >>> effects = np.random.default_rng(0).normal(1, 0.1, (8, 20))  # simulated
+    >>> cluster_test(effects, chance=0).to_frame()[["size", "significant"]].values.tolist()
+    [[20, True]]
     """
 
     clusters: list[Mask]
@@ -113,7 +121,11 @@ class ClusterResult(Result):
         times = scale * self.times
         options["time_unit"] = time_unit or self.settings["time_unit"]
         options["onsets"] = [scale * onset for onset in options.get("onsets", ())]
-        options = {"significant": self.significant, "measure": self._measure(), **options}
+        gains, measure = np.ones(1), self._measure()
+        if kinds := self.settings["channel_types"]:
+            factors, units = zip(*map(viz.display_unit, kinds), strict=True)
+            gains, measure = np.c_[list(factors)], f"{measure} ({', '.join(dict.fromkeys(units))})"
+        options = {"significant": self.significant, "measure": measure, **options}
         if self.mean.ndim == 1:
             curve: dict[str, Any] = {
                 "chance": self.chance if self.chance_scores is None else self.chance_scores,
@@ -126,8 +138,8 @@ class ClusterResult(Result):
             rows = scale * self.train_times
         elif self.channels is None:
             options.setdefault("row_label", "Row")
-        options.setdefault("chance", self.chance)
-        return viz.plot_time_matrix(rows, times, self.mean, ax=ax, **options)
+        options.setdefault("chance", self.chance * gains.flat[0])
+        return viz.plot_time_matrix(rows, times, gains * self.mean, ax=ax, **options)
 
     def _measure(self) -> str:
         words = [viz.measure_name(self.settings["measure"])]

@@ -19,10 +19,16 @@ def rms(sounds: ArrayLike) -> Any:
     Parameters
     ----------
     sounds : array of shape (..., n_times)
+        Waveforms, with time on the last axis.
 
     Returns
     -------
     rms : float or array of shape (...)
+
+    Examples
+    --------
+    >>> float(rms([3, -3, 3, -3]))
+    3.0
     """
     return np.sqrt(np.mean(np.square(sounds, dtype=np.float64), axis=-1))
 
@@ -33,10 +39,16 @@ def mean_rms(sounds: Iterable[ArrayLike]) -> float:
     Parameters
     ----------
     sounds : iterable of arrays of shape (n_times,)
+        Waveforms, with time on the last axis.
 
     Returns
     -------
     rms : float
+
+    Examples
+    --------
+    >>> mean_rms([[1, -1], [3, -3, 3]])
+    2.0
     """
     return float(np.mean([rms(sound) for sound in sounds]))
 
@@ -47,11 +59,18 @@ def set_rms(sounds: ArrayLike, target: float) -> Floats:
     Parameters
     ----------
     sounds : array of shape (..., n_times)
+        Waveforms, with time on the last axis.
     target : float
+        The RMS to reach.
 
     Returns
     -------
     scaled : array of shape (..., n_times)
+
+    Examples
+    --------
+    >>> set_rms([2, -2], 0.5).tolist()
+    [0.5, -0.5]
     """
     current = rms(sounds)
     if not np.all(np.isfinite(current) & (current > 0)):
@@ -72,6 +91,11 @@ def db_to_amplitude(level: ArrayLike, *, full_scale: float = 80.0) -> Any:
     Returns
     -------
     amplitude : float or array
+
+    Examples
+    --------
+    >>> db_to_amplitude([80, 60]).round(6).tolist()
+    [1.0, 0.1]
     """
     return 10 ** ((np.asarray(level, dtype=float) - full_scale) / 20)
 
@@ -82,6 +106,7 @@ def amplitude_to_db(amplitude: ArrayLike, *, full_scale: float = 80.0) -> Any:
     Parameters
     ----------
     amplitude : float or array
+        Peak amplitudes, above 0.
     full_scale : float, default=80.0
         The level, in dB SPL, of a peak amplitude of 1.
 
@@ -89,6 +114,11 @@ def amplitude_to_db(amplitude: ArrayLike, *, full_scale: float = 80.0) -> Any:
     -------
     level : float or array
         Level in dB SPL.
+
+    Examples
+    --------
+    >>> amplitude_to_db([1, 0.1]).round(6).tolist()
+    [80.0, 60.0]
     """
     return full_scale + 20 * np.log10(amplitude)
 
@@ -99,6 +129,7 @@ def sounding_frames(sound: ArrayLike, *, sfreq: float, silence_db: float = 40.0)
     Parameters
     ----------
     sound : array of shape (n_times,)
+        One waveform.
     sfreq : float
         Sampling rate in Hz.
     silence_db : float, default=40.0
@@ -108,6 +139,13 @@ def sounding_frames(sound: ArrayLike, *, sfreq: float, silence_db: float = 40.0)
     Returns
     -------
     sounding : boolean array of shape (n_times,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> sound = np.r_[np.ones(4000), np.zeros(4000)]
+    >>> sounding_frames(sound, sfreq=8000)[[0, -1]].tolist()
+    [True, False]
     """
     width = max(1, round(_SILENCE_WINDOW * check_positive("sfreq", sfreq)))
     squares = np.square(check_sound(sound, "sound"), dtype=np.float64)

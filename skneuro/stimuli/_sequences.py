@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import Floats, Mask, RandomState, Sound
 from skneuro._validation import check_count, check_number, check_positive, check_sound_length
@@ -22,10 +22,13 @@ class ToneSequence:
     Attributes
     ----------
     waveform : array of shape (n_times,)
+        The samples; full scale is 1.
     sfreq : float
+        Sampling rate in Hz.
     events : integer array of shape (n_tones, 3)
         Onset sample, 0 and code, as in MNE.
     event_id : mapping of name to code
+        The code in `events` of each kind of tone.
     frequencies : array of shape (n_tones,)
         In Hz.
     """
@@ -47,8 +50,8 @@ class ToneSequence:
 
 
 def tone_sequence(
-    frequencies: Any,
-    names: Any,
+    frequencies: ArrayLike,
+    names: ArrayLike,
     *,
     sfreq: float,
     duration: float = 0.05,
@@ -72,6 +75,12 @@ def tone_sequence(
     Returns
     -------
     sequence : ToneSequence
+
+    Examples
+    --------
+    >>> sequence = tone_sequence([500, 1000], ["low", "high"], sfreq=8000)
+    >>> sequence.events[:, 0].tolist()  # onsets, in samples
+    [0, 1000]
     """
     if check_positive("duration", duration) > check_positive("soa", soa):
         raise ValueError(f"duration={duration:g} s is longer than soa={soa:g} s, so tones overlap.")
@@ -100,6 +109,27 @@ def oddball_sequence(
     """Make a "standard" tone in Hz with a rare "deviant", each after at least three standards.
 
     For a flip-flop pair, swap the two frequencies and keep the seed.
+
+    Parameters
+    ----------
+    standard : float
+        The frequent tone's frequency in Hz.
+    deviant : float
+        The rare tone's frequency in Hz.
+    n_tones : int, default=200
+        The length of the sequence.
+    p_deviant : float, default=0.1
+        The share of tones that are deviants.
+    random_state : int, Generator or None, default=None
+        Seeds the random draws.
+    **tones
+        Passed to `tone_sequence`; ``sfreq`` is required.
+
+    Examples
+    --------
+    >>> sequence = oddball_sequence(500, 700, sfreq=8000, random_state=0)
+    >>> int((sequence.names == "deviant").sum())
+    20
     """
     is_deviant = _rare(n_tones, p_deviant, np.random.default_rng(random_state))
     names = np.where(is_deviant, "deviant", "standard")
@@ -113,7 +143,25 @@ def many_standards_sequence(
     random_state: RandomState = None,
     **tones: Any,
 ) -> ToneSequence:
-    """Shuffle the frequencies block by block, with no immediate repeat. Events name their Hz."""
+    """Shuffle the frequencies block by block, with no immediate repeat. Events name their Hz.
+
+    Parameters
+    ----------
+    frequencies : sequence of float
+        The tones' frequencies in Hz.
+    n_tones : int, default=200
+        The length of the sequence.
+    random_state : int, Generator or None, default=None
+        Seeds the random draws.
+    **tones
+        Passed to `tone_sequence`; ``sfreq`` is required.
+
+    Examples
+    --------
+    >>> sequence = many_standards_sequence([400, 800, 1600], 30, sfreq=8000, random_state=0)
+    >>> int((sequence.frequencies == 800).sum())
+    10
+    """
     if len(set(frequencies)) != len(frequencies) or len(frequencies) < 2:
         raise ValueError("frequencies must be at least 2 different values.")
     rng, order = np.random.default_rng(random_state), [np.nan]
@@ -127,7 +175,22 @@ def many_standards_sequence(
 def cascade_sequence(
     frequencies: Sequence[float], n_tones: int = 200, **tones: Any
 ) -> ToneSequence:
-    """Repeat the frequencies in the order given. Events name their Hz."""
+    """Repeat the frequencies in the order given. Events name their Hz.
+
+    Parameters
+    ----------
+    frequencies : sequence of float
+        The tones' frequencies in Hz.
+    n_tones : int, default=200
+        The length of the sequence.
+    **tones
+        Passed to `tone_sequence`; ``sfreq`` is required.
+
+    Examples
+    --------
+    >>> cascade_sequence([400, 800], 3, sfreq=8000).frequencies.tolist()
+    [400.0, 800.0, 400.0]
+    """
     check_count("n_tones", n_tones, maximum=_MAX_TONES)
     return _named_by_frequency(np.resize(frequencies, n_tones), tones)
 
@@ -144,6 +207,24 @@ def roving_sequence(
 
     A train's first tone is a "deviant", its last a "standard", and the others "repeat". The very
     first tone deviates from nothing, and is named "first".
+
+    Parameters
+    ----------
+    frequencies : sequence of float
+        The tones' frequencies in Hz.
+    n_trains : int, default=30
+        The number of trains.
+    lengths : (int, int), default=(3, 8)
+        The fewest and the most tones in a train.
+    random_state : int, Generator or None, default=None
+        Seeds the random draws.
+    **tones
+        Passed to `tone_sequence`; ``sfreq`` is required.
+
+    Examples
+    --------
+    >>> roving_sequence([400, 800], 2, (3, 3), sfreq=8000).names.tolist()
+    ['first', 'repeat', 'standard', 'deviant', 'repeat', 'standard']
     """
     rng = np.random.default_rng(random_state)
     shortest = check_count("lengths[0]", lengths[0], 2)
@@ -170,6 +251,28 @@ def local_global_sequence(
     In "xxxxY" the fifth tone is `second` and the others `first`; in "xxxxx" all are `first`. A rare
     group follows the other pattern. Fifth tones are named as "local_deviant/global_standard", and
     the rest "context".
+
+    Parameters
+    ----------
+    first : float
+        The frequency of the tone x, in Hz.
+    second : float
+        The frequency of the tone Y, in Hz.
+    rule : {"xxxxY", "xxxxx"}, default="xxxxY"
+        The pattern of most groups.
+    n_groups : int, default=25
+        The number of groups of five tones.
+    p_deviant : float, default=0.2
+        The share of groups that break the rule.
+    random_state : int, Generator or None, default=None
+        Seeds the random draws.
+    **tones
+        Passed to `tone_sequence`; ``sfreq`` is required.
+
+    Examples
+    --------
+    >>> local_global_sequence(400, 800, sfreq=8000, random_state=0).frequencies[:5].tolist()
+    [400.0, 400.0, 400.0, 400.0, 800.0]
     """
     if rule not in ("xxxxY", "xxxxx"):
         raise ValueError(f"rule must be 'xxxxY' or 'xxxxx'; got {rule!r}.")
@@ -196,5 +299,7 @@ def _rare(n: int, share: float, rng: np.random.Generator) -> Mask:
     return np.isin(np.arange(n), places)
 
 
-def _named_by_frequency(frequencies: Any, tones: dict[str, Any]) -> ToneSequence:
+def _named_by_frequency(
+    frequencies: Sequence[float] | Floats, tones: dict[str, Any]
+) -> ToneSequence:
     return tone_sequence(frequencies, [f"{frequency:g}" for frequency in frequencies], **tones)

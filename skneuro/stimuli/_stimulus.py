@@ -20,12 +20,19 @@ class Stimulus(Storable):
     Parameters
     ----------
     waveform : array of shape (n_times,)
+        The samples; full scale is 1.
     sfreq : float
         Sampling rate in Hz.
     tmin : float, default=0.0
         Time of the first sample, in seconds.
     intervals : sequence of (onset, offset), default=()
         The tones, in seconds and in order.
+
+    Examples
+    --------
+    >>> beep = Stimulus.from_tones([(0, 0.1, 1000, 70)], sfreq=8000, tmin=-0.1, tmax=0.5)
+    >>> beep.intervals
+    ((0, 0.1),)
     """
 
     waveform: Sound

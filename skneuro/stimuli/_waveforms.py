@@ -42,6 +42,11 @@ def tone(
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> tone(2000, 0.0005, sfreq=8000).round(6).tolist()
+    [0.0, 1.0, 0.0, -1.0]
     """
     times = _times(duration, sfreq)
     check_below_nyquist("frequency", check_positive("frequency", frequency), sfreq)
@@ -63,10 +68,16 @@ def noise(
     rms : float, default=0.1
         The exact RMS of the result.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> noise(0.5, sfreq=8000, random_state=0).shape
+    (4000,)
     """
     n_times = len(_times(duration, sfreq))
     return set_rms(np.random.default_rng(random_state).standard_normal(n_times), rms)
@@ -87,6 +98,11 @@ def am_envelope(rate: float, times: ArrayLike, *, depth: float = 1.0) -> Floats:
     Returns
     -------
     envelope : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> am_envelope(1, [0, 0.5]).tolist()
+    [0.0, 2.0]
     """
     angles = 2 * np.pi * check_positive("rate", rate) * np.asarray(times)
     return 1 - check_number("depth", depth, 0, 1) * np.cos(angles)
@@ -114,11 +130,18 @@ def am_noise(
     depth : float, default=1.0
         From 0 (unmodulated) to 1.
     rms : float, default=0.1
+        The sound's root mean square.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> round(float(am_noise(8, 1.0, sfreq=8000, rms=0.2, random_state=0).std()), 2)
+    0.2
     """
     envelope = am_envelope(rate, _times(duration, sfreq), depth=depth)
     check_below_nyquist("rate", rate, sfreq)
@@ -148,12 +171,18 @@ def am_tone(
     depth : float, default=1.0
         From 0 (unmodulated) to 1.
     rms : float, default=0.1
+        The sound's root mean square.
     ramp : float, default=0.0
         Length in seconds of the raised-cosine onset and offset.
 
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> am_tone(1000, 8, 0.5, sfreq=8000).shape
+    (4000,)
     """
     carrier = tone(frequency, duration, sfreq=sfreq, ramp=ramp)
     envelope = am_envelope(rate, _times(duration, sfreq), depth=depth)
@@ -190,15 +219,22 @@ def ripple(
     band : (float, float) or None, default=None
         The lowest and highest tone in Hz. None means the five octaves below ``0.45 * sfreq``.
     depth : float, default=0.9
+        Of the modulation, from 0 to 1.
     phase : float, default=0.0
         Added inside the envelope's sine, in radians.
     rms : float, default=0.1
         The long-term RMS.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
 
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> ripple(4, 1.0, 0.5, sfreq=16_000, random_state=0).shape
+    (8000,)
     """
     times = _times(duration, sfreq, n_arrays=12)
     low, high = (0.45 * sfreq / 32, 0.45 * sfreq) if band is None else band
@@ -255,6 +291,11 @@ def click_train(
     Returns
     -------
     sound : array of shape (n_times,)
+
+    Examples
+    --------
+    >>> int(click_train(10, 1.0, sfreq=1000).sum())
+    10
     """
     sound = np.zeros_like(_times(duration, sfreq))
     check_below_nyquist("rate", check_positive("rate", rate), sfreq)

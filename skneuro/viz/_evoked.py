@@ -6,9 +6,19 @@ from typing import Any
 import mne
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from skneuro.viz._style import GREY, PALETTE, literal, panels
+from skneuro._types import Info
+from skneuro.viz._style import (
+    GREY,
+    ColorMap,
+    Colors,
+    color_cycle,
+    color_scale,
+    literal,
+    panels,
+)
 
 _MAX_CHANNELS = 6  # of each type
 _N_MAPS = 6
@@ -16,13 +26,17 @@ _MIN_POSITIONS = 4  # fewer leave nothing to interpolate between
 _MAPPED_TYPES = ("eeg", "mag", "grad", "csd")
 
 
-def plot_evoked(evokeds: Mapping[str, Any], *, ax: Axes | None = None) -> Figure:
+def plot_evoked(
+    evokeds: Mapping[str, Any], *, color: Colors = None, ax: Axes | None = None
+) -> Figure:
     """Draw named responses over time, at the channels of each type where they are strongest.
 
     Parameters
     ----------
     evokeds : mapping of str to mne.Evoked
         With the same channels and times.
+    color : colour, sequence of colours, or None, default=None
+        In place of the plot's own; several are used in turn.
     ax : Axes or None, default=None
         The place to divide into a panel per channel.
     """
@@ -40,8 +54,8 @@ def plot_evoked(evokeds: Mapping[str, Any], *, ax: Axes | None = None) -> Figure
     for panel, channel in zip(axes.flat, shown, strict=False):
         gain, unit = display_unit(kinds[channel])
         lines = [
-            panel.plot(first.times, gain * evoked.data[channel], color=_color(index))[0]
-            for index, evoked in enumerate(evokeds.values())
+            panel.plot(first.times, gain * evoked.data[channel], color=own)[0]
+            for evoked, own in zip(evokeds.values(), color_cycle(color), strict=False)
         ]
         panel.axhline(0, color=GREY, linewidth=0.5)
         if first.times[0] < 0 < first.times[-1]:
@@ -58,7 +72,13 @@ def plot_evoked(evokeds: Mapping[str, Any], *, ax: Axes | None = None) -> Figure
 
 
 def plot_scalp_maps(
-    evokeds: Mapping[str, Any], *, include: float | None = None, ax: Axes | None = None
+    evokeds: Mapping[str, Any],
+    *,
+    include: float | None = None,
+    cmap: ColorMap = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw a row of scalp maps for each named response and each channel type with positions.
 
@@ -68,6 +88,12 @@ def plot_scalp_maps(
         With the same channels and times.
     include : float or None, default=None
         A time in seconds that replaces the nearest of the evenly spaced ones.
+    cmap : str, Colormap or None, default=None
+        In place of the plot's own colour map.
+    vmin : float or None, default=None
+        The value at the lower end of the colour bar.
+    vmax : float or None, default=None
+        The value at the upper end of the colour bar.
     ax : Axes or None, default=None
         The place to divide into maps.
     """
@@ -89,9 +115,13 @@ def plot_scalp_maps(
         values = gain * evokeds[name].data[located[kind]][:, samples]
         largest = np.abs(values).max()
         # MNE draws a pair of planar gradiometers as its root mean square, which has no sign.
-        colors: dict[str, Any] = {"vlim": (-largest, largest), "cmap": "RdBu_r"}
-        if kind == "grad":
-            colors = {"vlim": (0, largest), "cmap": "Reds"}
+        default = (
+            ("Reds", Normalize(0, largest))
+            if kind == "grad"
+            else ("RdBu_r", Normalize(-largest, largest))
+        )
+        scale = color_scale(cmap, vmin, vmax, *default)
+        colors = {"cmap": scale["cmap"], "vlim": (scale["norm"].vmin, scale["norm"].vmax)}
         for panel, sample, column in zip(row, samples, values.T, strict=True):
             image, _ = mne.viz.plot_topomap(column, info, axes=panel, show=False, **colors)
             panel.set_title(f"{first.times[sample]:.3f} s", fontsize="medium")
@@ -100,8 +130,14 @@ def plot_scalp_maps(
     return figure
 
 
-def located_channels(info: Any) -> dict[str, Sequence[int]]:
-    """Index, by type, the channels that have a place of their own on the head."""
+def located_channels(info: Info) -> dict[str, Sequence[int]]:
+    """Index, by type, the channels that have a place of their own on the head.
+
+    Parameters
+    ----------
+    info : mne.Info
+        Describes the channels.
+    """
     positions = np.array([channel["loc"][:3] for channel in info["chs"]])
     has_position = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
     kinds = np.array(info.get_channel_types())
@@ -117,10 +153,17 @@ def located_channels(info: Any) -> dict[str, Sequence[int]]:
 
 
 def display_unit(kind: str) -> tuple[float, str]:
-    """Look up MNE's usual unit for a channel type, and the factor to it from the SI unit."""
+    """Look up MNE's usual unit for a channel type, and the factor to it from the SI unit.
+
+    Parameters
+    ----------
+    kind : str
+        One of MNE's channel types, such as "eeg".
+
+    Examples
+    --------
+    >>> display_unit("eeg")
+    (1000000.0, 'µV')
+    """
     defaults = mne.defaults.DEFAULTS
     return defaults["scalings"].get(kind, 1.0), defaults["units"].get(kind, "AU")
-
-
-def _color(index: int) -> str:
-    return PALETTE[index % len(PALETTE)]

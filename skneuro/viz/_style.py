@@ -1,14 +1,23 @@
 """Colours, panels and axes that the plots share."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle
+from typing import Any, TypeAlias
 
+import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import CenteredNorm, Colormap, Normalize, is_color_like
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
+from matplotlib.typing import ColorType
+
+from skneuro._types import Floats
+
+Colors: TypeAlias = ColorType | Sequence[ColorType] | None
+ColorMap: TypeAlias = str | Colormap | None
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -34,7 +43,21 @@ MEASURE_NAMES = {
 def panels(
     ax: Axes | None, n_rows: int, n_columns: int, size: tuple[float, float], **shared: Any
 ) -> tuple[Figure, Any]:
-    """Give a figure and a 2-D array of axes: new, `size` inches in all, or in `ax`'s place."""
+    """Return a figure and a 2-D array of axes: new, `size` inches in all, or in `ax`'s place.
+
+    Parameters
+    ----------
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+    n_rows : int
+        Panels from top to bottom.
+    n_columns : int
+        Panels from left to right.
+    size : (float, float)
+        The width and height of a new figure, in inches.
+    **shared
+        Passed to ``subplots``, such as ``sharex``.
+    """
     if ax is None:
         return plt.subplots(
             n_rows, n_columns, figsize=size, layout="constrained", squeeze=False, **shared
@@ -51,13 +74,58 @@ def panels(
     return figure, axes
 
 
-def literal(text: Any) -> str:
-    """Keep a user's text from being read as mathematics."""
+def color_cycle(color: Colors, default: Iterable[ColorType] = PALETTE) -> Iterator[ColorType]:
+    """Go round the user's one colour or several, or else round the plot's own."""
+    chosen: Any = [color] if is_color_like(color) else color
+    return cycle(default if color is None else chosen)
+
+
+def color_scale(
+    cmap: ColorMap, vmin: float | None, vmax: float | None, default: str, norm: Normalize
+) -> dict[str, Any]:
+    """Make an image's ``cmap`` and ``norm``, with the user's choices before the plot's own."""
+    if isinstance(norm, CenteredNorm) and (vmin, vmax) != (None, None):
+        # One limit alone keeps the scale symmetric about its centre.
+        vmin = 2 * norm.vcenter - vmax if vmin is None and vmax is not None else vmin
+        vmax = 2 * norm.vcenter - vmin if vmax is None and vmin is not None else vmax
+        norm = Normalize()
+    if (vmin, vmax) != (None, None):
+        norm.vmin, norm.vmax = (
+            norm.vmin if vmin is None else vmin,
+            norm.vmax if vmax is None else vmax,
+        )
+    return {"cmap": mpl.colormaps.get_cmap(default if cmap is None else cmap), "norm": norm}
+
+
+def legend_beside(ax: Axes, **options: Any) -> None:
+    """Put the legend to the right of a panel, where it hides nothing."""
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), **options)
+
+
+def literal(text: object) -> str:
+    """Keep a user's text from being read as mathematics.
+
+    Parameters
+    ----------
+    text : object
+        A user's name for something.
+    """
     return str(text).replace("$", r"\$")
 
 
 def measure_name(scoring: str) -> str:
-    """Spell a scorer's name for an axis label."""
+    """Spell a scorer's name for an axis label.
+
+    Parameters
+    ----------
+    scoring : str
+        scikit-learn's name of the score.
+
+    Examples
+    --------
+    >>> measure_name("roc_auc")
+    'AUC'
+    """
     return _SCORE_NAMES.get(scoring, scoring)
 
 
@@ -67,8 +135,8 @@ def name_ticks(axis: Axis, names: Iterable[Any], **text: Any) -> None:
     axis.set_ticks(range(len(labels)), labels, **text)
 
 
-def log_edges(centres: Any) -> Any:
-    """Give the borders of cells around positive, rising values on a logarithmic axis."""
+def log_edges(centres: Floats) -> Any:
+    """Return the borders of cells around positive, rising values on a logarithmic axis."""
     steps = np.sqrt(centres[1:] / centres[:-1])
     first, last = steps[[0, -1]] if len(steps) else (1.1, 1.1)
     return np.r_[centres[0] / first, centres[:-1] * steps, centres[-1] * last]

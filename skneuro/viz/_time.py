@@ -6,12 +6,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import CenteredNorm
+from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import Floats, Mask
-from skneuro.viz._style import GREY, PALETTE, literal, measure_name, name_ticks, panels
+from skneuro.viz._style import (
+    GREY,
+    PALETTE,
+    ColorMap,
+    Colors,
+    color_cycle,
+    color_scale,
+    literal,
+    measure_name,
+    name_ticks,
+    panels,
+)
 
 _MAX_NAMED_ROWS = 40
 _CURVE = "skneuro-curve"
@@ -28,6 +39,7 @@ def plot_time_course(
     label: str | None = None,
     measure: str = "",
     time_unit: str = "s",
+    color: Colors = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw a curve. Further calls on the same `ax` add curves, each with its own colour and bar.
@@ -35,6 +47,7 @@ def plot_time_course(
     Parameters
     ----------
     times, values : arrays of shape (n_times,)
+        The points of the curve.
     error : array of shape (n_times,) or None, default=None
         Half the width of a band.
     chance : float, or array of shape (n_times,), default=nan
@@ -44,19 +57,29 @@ def plot_time_course(
     onsets : sequence of float, default=()
         Times to mark with dashed lines.
     label : str or None, default=None
+        The curve's name in the legend.
     measure : str, default=""
         What the values are.
     time_unit : str, default="s"
         The unit that `times` and `onsets` are in, for the axis label.
+    color : colour, sequence of colours, or None, default=None
+        In place of the plot's own; several are used in turn.
     ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Examples
+    --------
+    >>> figure = plot_time_course([0, 0.1, 0.2], [0.5, 0.7, 0.6], chance=0.5, color="black")
+    >>> figure.axes[0].get_xlabel()
+    'Time (s)'
     """
     figure, ((ax,),) = panels(ax, 1, 1, (6, 3.4))
     times, values = np.asarray(times), np.asarray(values)
     n_before = sum(line.get_gid() == _CURVE for line in ax.lines)
-    color = PALETTE[n_before % len(PALETTE)]
-    ax.plot(times, values, color=color, gid=_CURVE, label=label and literal(label))
+    own = next(color_cycle(color, [PALETTE[n_before % len(PALETTE)]]))
+    ax.plot(times, values, color=own, gid=_CURVE, label=label and literal(label))
     if error is not None:
-        ax.fill_between(times, values - error, values + error, color=color, alpha=0.2, linewidth=0)
+        ax.fill_between(times, values - error, values + error, color=own, alpha=0.2, linewidth=0)
     dotted: dict[str, Any] = {"color": GREY, "linestyle": ":"}
     dotted["label"] = None if n_before else "Chance"
     level = np.asarray(chance, dtype=float)
@@ -69,7 +92,7 @@ def plot_time_course(
         ax.broken_barh(
             [(start, stop - start) for start, stop in _edges(times)[flips].reshape(-1, 2)],
             (0.015 + 0.035 * n_before, 0.025),
-            color=color,
+            color=own,
             transform=ax.get_xaxis_transform(),
         )
     for onset in onsets:
@@ -82,12 +105,31 @@ def plot_time_course(
 
 
 def plot_time_courses(
-    times: ArrayLike, curves: Mapping[str, ArrayLike], *, measure: str = "", ax: Axes | None = None
+    times: ArrayLike,
+    curves: Mapping[str, ArrayLike],
+    *,
+    measure: str = "",
+    color: Colors = None,
+    ax: Axes | None = None,
 ) -> Figure:
-    """Draw several named curves, each of shape (n_times,); see `plot_time_course`."""
+    """Draw several named curves, each of shape (n_times,); see `plot_time_course`.
+
+    Parameters
+    ----------
+    times : array of shape (n_times,)
+        The time of each value, in seconds unless `time_unit` says otherwise.
+    curves : mapping of name to 1-D array
+        One line for each.
+    measure : str, default=""
+        What the values are, for the axis label.
+    color : colour, sequence of colours, or None, default=None
+        In place of the plot's own; several are used in turn.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+    """
     figure, ((ax,),) = panels(ax, 1, 1, (6, 3.4))
-    for label, values in curves.items():
-        plot_time_course(times, values, label=label, measure=measure, ax=ax)
+    for (label, values), own in zip(curves.items(), color_cycle(color), strict=False):
+        plot_time_course(times, values, label=label, measure=measure, color=own, ax=ax)
     return figure
 
 
@@ -102,6 +144,9 @@ def plot_time_matrix(
     measure: str = "",
     time_unit: str = "s",
     row_label: str = "Channel",
+    cmap: ColorMap = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw a generalisation matrix or a channel-by-time map, with colours centred on chance.
@@ -111,18 +156,27 @@ def plot_time_matrix(
     rows : array of shape (n_rows,), or list
         Training times as an array, or channel names as a list.
     times : array of shape (n_times,)
+        The time of each value, in seconds unless `time_unit` says otherwise.
     values : array of shape (n_rows, n_times)
+        What to draw.
     significant : boolean array like `values`, or None, default=None
         Drawn as outlines.
     row_label : str, default="Channel"
         What named rows are.
     chance, onsets, measure, time_unit, ax
         As in `plot_time_course`.
+    cmap : str, Colormap or None, default=None
+        In place of the plot's own colour map.
+    vmin : float or None, default=None
+        The value at the lower end of the colour bar.
+    vmax : float or None, default=None
+        The value at the upper end of the colour bar.
     """
     figure, ((ax,),) = panels(ax, 1, 1, (5.6, 4.5))
     named = isinstance(rows, list)
     x, y = _edges(np.asarray(times)), _edges(np.arange(len(rows)) if named else np.asarray(rows))
-    colors = {} if np.isnan(chance) else {"cmap": "RdBu_r", "norm": CenteredNorm(chance)}
+    default = ("viridis", Normalize()) if np.isnan(chance) else ("RdBu_r", CenteredNorm(chance))
+    colors = color_scale(cmap, vmin, vmax, *default)
     extent = (x[0], x[-1], y[0], y[-1])
     image = ax.imshow(
         values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **colors
@@ -144,7 +198,20 @@ def plot_time_matrix(
 
 
 def time_scale(unit: str, wanted: str | None) -> float:
-    """Find the factor that converts times from `unit`, "s" or "samples", to the `wanted` one."""
+    """Find the factor that converts times from `unit`, "s" or "samples", to the `wanted` one.
+
+    Parameters
+    ----------
+    unit : {"s", "samples"}
+        The unit that the times are in.
+    wanted : {"s", "ms", "samples"} or None
+        The unit to show them in. None keeps theirs.
+
+    Examples
+    --------
+    >>> time_scale("s", "ms")
+    1000.0
+    """
     if wanted in (None, unit):
         return 1.0
     if unit != "s":

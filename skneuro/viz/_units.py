@@ -7,7 +7,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from skneuro.viz._style import BLUE, GREY, ORANGE, RATE_LABEL, hertz_axis, literal, panels
+from skneuro.viz._style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RATE_LABEL,
+    Colors,
+    color_cycle,
+    hertz_axis,
+    literal,
+    panels,
+)
 
 
 def plot_unit_curves(
@@ -18,6 +28,7 @@ def plot_unit_curves(
     *,
     types: tuple[str, str] | None = None,
     title: str = "",
+    color: Colors = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw a unit's temporal and rate modulation transfer functions.
@@ -25,19 +36,25 @@ def plot_unit_curves(
     Parameters
     ----------
     rates, synchrony, activity : arrays of shape (n_rates,)
+        Modulation rates in Hz, and the unit's vector strength and mean activity at each.
     baseline : float
         Activity under unmodulated noise.
     types : (str, str) or None, default=None
         The type of each curve, for the legends.
     title : str, default=""
+        Shown above the plot.
+    color : colour, sequence of colours, or None, default=None
+        In place of the plot's own; several are used in turn.
     ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
     """
     figure, axes = panels(ax, 2, 1, (4.5, 5), sharex=True)
     top, bottom = axes[:, 0]
     temporal, rate = types or ("synchrony", "activity")
-    top.plot(rates, synchrony, ".-", color=BLUE, label=temporal)
+    colors = color_cycle(color, [BLUE, ORANGE])
+    top.plot(rates, synchrony, ".-", color=next(colors), label=temporal)
     top.set(ylabel="Vector strength", ylim=(0, None), title=literal(title))
-    bottom.plot(rates, activity, ".-", color=ORANGE, label=rate)
+    bottom.plot(rates, activity, ".-", color=next(colors), label=rate)
     bottom.axhline(baseline, color=GREY, linestyle="--", label="unmodulated")
     bottom.set(ylabel="Mean activity", xlabel=RATE_LABEL)
     hertz_axis(bottom, "x")
@@ -58,11 +75,13 @@ def plot_unit_traces(
     Parameters
     ----------
     traces : mapping of rate in Hz to (stimulus, activity), each of shape (n_times,)
+        The waveforms to draw in each row.
     sfreq : float
         Sampling rate in Hz.
     beside : callable or None, default=None
         Draws a further plot into the axes that it is given, to the right.
     ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
     """
     n_columns = 2 if beside is None else 3
     figure, columns = panels(ax, 1, n_columns, (3.8 * n_columns, 1 + 1.1 * max(3, len(traces))))

@@ -10,7 +10,8 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose
 
-from skneuro import brain, datasets, models, stimuli
+import skneuro
+from skneuro import brain, datasets, models, stats, stimuli
 from skneuro.cli import main
 from skneuro.decoding import decode
 from skneuro.probes import ModulationProbe
@@ -90,6 +91,10 @@ def test_decode_a_group_with_chosen_conditions(run, tmp_path, no_figures):
     start, stop = map(float, re.search(r"extent (\S+) to (\S+) s, p = 0.0156", printed).groups())
     assert_allclose([start, stop], [0.3, 0.4], atol=0.045)
     assert pd.read_csv("out/subjects.csv").subject[0] == "'=0_raw.fif"
+    saved = [skneuro.load_result(f"out/decoding_-{seed}_raw.fif.safetensors") for seed in range(6)]
+    again = stats.cluster_test(saved, tail=1, random_state=0)
+    assert_allclose(again.p_values, pd.read_csv("out/decoding_clusters.csv").p_value)
+    assert_allclose(again.mean, skneuro.load_result("out/group_decoding.safetensors").mean)
 
     (tmp_path / "out" / "notes.txt").write_text("mine")
     options = ["-c", "a", "-c", "b", "--permutations", 0, "--no-generalize", "--out", "out"]
@@ -97,7 +102,7 @@ def test_decode_a_group_with_chosen_conditions(run, tmp_path, no_figures):
     run("decode", files[0], *options, "--overwrite")
     names = {path.name for path in (tmp_path / "out").glob("[!.]*")}
     tables = {f"{name}.csv" for name in ("scores", "subjects", "trials", "runs", "channels")}
-    assert names == {"notes.txt", "report.html", *tables}
+    assert names == {"notes.txt", "report.html", "decoding_-0_raw.fif.safetensors", *tables}
 
 
 def test_runs_of_one_person_are_one_subject(run, tmp_path, no_figures):

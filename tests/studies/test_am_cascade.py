@@ -9,6 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+import skneuro
 from skneuro import brain, models, stimuli, studies
 from skneuro.probes import ModulationProbe
 from skneuro.studies._am_cascade import _controls
@@ -132,6 +133,25 @@ def test_a_planted_control_effect_is_found_and_a_null_one_is_not(example_tuning)
     lines = _controls.describe_claims(effects)
     assert lines[1].endswith("unclear")
     assert lines[4].endswith("as in the paper")
+
+
+def test_a_folder_of_the_first_release_is_neither_read_nor_changed(
+    sounds, tiny_study, trained, test_data, tmp_path
+):
+    (folder := tmp_path / "networks").mkdir()
+    old = {
+        "original-0123456789abcdef.safetensors": test_data / "format-1" / "classifier.safetensors",
+        "original-0123456789abcdef.npz": test_data / "format-1" / "outputs.npz",
+    }
+    for name, source in old.items():
+        (folder / name).write_bytes(source.read_bytes())
+    study = studies.am_cascade(sounds, out=tmp_path, **tiny_study)
+    assert "original" in trained
+    assert all((folder / name).read_bytes() == source.read_bytes() for name, source in old.items())
+    networks = [file for file in folder.glob("original-*.safetensors") if "result" not in file.name]
+    assert len([models.load_model(file) for file in networks]) == 2
+    saved = skneuro.load_result(study.folder(tmp_path) / "study.safetensors")
+    assert_frame_equal(saved.to_frame(), study.to_frame())
 
 
 def test_frame_labels_and_early_stopping(speech, tiny_study, trained, tmp_path):

@@ -1,10 +1,11 @@
 import matplotlib.pyplot as plt
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skneuro import brain, viz
+from skneuro import brain, stats, viz
 from skneuro.decoding import decode
 from skneuro.probes import ModulationProbe, ModulationTuning
 from skneuro.stats import cluster_test
@@ -98,3 +99,39 @@ def test_decoding_plots_show_their_scores(make_trials, generalize):
     for result, values in [(results[0], results[0].scores), (group, group.mean)]:
         ax = result.plot(onsets=[1]).axes[0]
         assert_allclose(ax.images[0].get_array() if generalize else ax.lines[0].get_ydata(), values)
+
+
+def test_curves_take_a_colour_and_images_a_scale(example_tuning, make_trials):
+    similarity, (X, y) = brain.compare(example_tuning), make_trials()
+    for plot in (example_tuning.plot, example_tuning.plot_types, decode(X, y).plot):
+        assert plot(color="black").axes[0].lines[0].get_color() == "black"
+    lines = example_tuning.plot(color=["red", "green"]).axes[0].lines
+    assert [line.get_color() for line in lines] == ["red", "green"] * 2
+    matrix = decode(X, y, generalize=True)
+    for plot in (similarity.plot, example_tuning.plot_heatmaps, matrix.plot):
+        panel = plot(cmap="magma", vmin=0.2, vmax=0.9).axes[0]
+        image = [*panel.images, *panel.collections][0]
+        assert (image.get_cmap().name, image.get_clim()) == ("magma", (0.2, 0.9))
+    assert matrix.plot(vmax=0.8).axes[0].images[0].get_clim() == pytest.approx((0.2, 0.8))
+
+
+def test_a_test_of_evoked_responses_is_drawn_in_microvolts():
+    data = np.random.default_rng(0).normal(3e-6, 1e-6, (8, 2, 10))
+    info = mne.create_info(["Cz", "Pz"], 100, "eeg")
+    result = stats.cluster_test(
+        [mne.EvokedArray(one, info, verbose="error") for one in data], chance=0
+    )
+    panel, bar = result.plot().axes
+    assert_allclose(panel.images[0].get_array(), 1e6 * data.mean(axis=0))
+    assert bar.get_ylabel() == "Amplitude (µV)"
+    assert list(result.axes) == ["channel", "time"]
+
+
+def test_legends_and_marks_keep_off_the_data(example_tuning):
+    test = brain.cascade_test(example_tuning, n_resamples=50, random_state=0)
+    for figure in (brain.plot_distributions(example_tuning), example_tuning.plot(), test.plot()):
+        figure.canvas.draw()
+        extras = [a for ax in figure.axes for a in [ax.get_legend(), *ax.texts] if a is not None]
+        assert extras
+        for extra in extras:
+            assert not any(extra.get_window_extent().overlaps(ax.bbox) for ax in figure.axes)

@@ -1,11 +1,10 @@
 """Find trials and channels with artefacts, from their amplitude alone and never from labels."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from skneuro._types import Floats, Mask
+from skneuro._types import BaseEpochs, Floats, Info, Mask
 from skneuro.datasets._recordings._channels import brain_channels, find_channels
 from skneuro.datasets._recordings._person import RUN_LEFT_OUT, TOO_LARGE, Person
 from skneuro.datasets._recordings._settings import Settings
@@ -63,7 +62,7 @@ def clean(person: Person, settings: Settings) -> None:
             epochs.drop(dropped, reason, verbose="error")
 
 
-def _set_reference(epochs: Any, settings: Settings) -> None:
+def _set_reference(epochs: BaseEpochs, settings: Settings) -> None:
     for name in settings.reference_channels:
         if not find_channels(epochs.info, [name]):
             raise ValueError(f"reference has {name!r}, but the channels are {epochs.ch_names}.")
@@ -72,11 +71,11 @@ def _set_reference(epochs: Any, settings: Settings) -> None:
     epochs.drop_channels(find_channels(epochs.info, settings.excluded))  # kept for this until now
 
 
-def _amplitudes(epochs: Any) -> Floats:
+def _amplitudes(epochs: BaseEpochs) -> Floats:
     return np.ptp(epochs.get_data(copy=False), axis=2)
 
 
-def _automatic_limits(amplitudes: Floats, info: Any) -> dict[str, float]:
+def _automatic_limits(amplitudes: Floats, info: Info) -> dict[str, float]:
     """Choose a peak-to-peak limit for each type of data channel.
 
     Parameters
@@ -95,7 +94,7 @@ def _automatic_limits(amplitudes: Floats, info: Any) -> dict[str, float]:
     return limits
 
 
-def _exceeds(amplitudes: Floats, info: Any, limits: Mapping[str, float]) -> Mask:
+def _exceeds(amplitudes: Floats, info: Info, limits: Mapping[str, float]) -> Mask:
     """Mark where a good channel is over its type's limit, in shape (n_trials, n_channels)."""
     channel_limits = [
         np.inf if name in info["bads"] else limits.get(kind, np.inf)
@@ -104,7 +103,7 @@ def _exceeds(amplitudes: Floats, info: Any, limits: Mapping[str, float]) -> Mask
     return amplitudes > np.array(channel_limits)
 
 
-def _noisy_channels(amplitudes: Floats, info: Any) -> list[str]:
+def _noisy_channels(amplitudes: Floats, info: Info) -> list[str]:
     """Name the few channels that would each cost most of the trials."""
     is_over = _exceeds(amplitudes, info, _automatic_limits(amplitudes, info))
     noisy = []

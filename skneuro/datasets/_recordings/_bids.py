@@ -9,6 +9,7 @@ import mne
 import numpy as np
 import pandas as pd
 
+from skneuro._types import BaseRaw
 from skneuro._validation import check_choice
 from skneuro.datasets._recordings._events import BAD, GAP, event_table, matches, parse_codes
 from skneuro.datasets._recordings._files import Recording, working_on
@@ -161,7 +162,7 @@ def _restore_gaps(recording: Recording) -> None:
     _add_joins(recording.data, marks.onset[matches(GAP, marks.description)])
 
 
-def _add_joins(raw: Any, onsets: Any) -> None:
+def _add_joins(raw: BaseRaw, onsets: Any) -> None:
     if len(onsets):
         raw.annotations.append(raw.first_time + np.asarray(onsets), 0, "boundary")
 

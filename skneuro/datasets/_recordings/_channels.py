@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
+from skneuro._types import Info
 from skneuro._validation import data_channels
 from skneuro.datasets._recordings._files import Recording
 from skneuro.datasets._recordings._settings import Settings
@@ -60,7 +60,7 @@ def set_channel_types(recording: Recording, reference: Sequence[str]) -> None:
 
 
 def agree_on_channels(recordings: Sequence[Recording], settings: Settings) -> dict[str, str]:
-    """Give all runs the same channels and bad channels, in place.
+    """Return all runs the same channels and bad channels, in place.
 
     Returns
     -------
@@ -98,7 +98,7 @@ def agree_on_channels(recordings: Sequence[Recording], settings: Settings) -> di
     return unused
 
 
-def find_channels(info: Any, wanted: Sequence[str]) -> list[str]:
+def find_channels(info: Info, wanted: Sequence[str]) -> list[str]:
     """List the channels whose name or type is in `wanted`, in any letter case."""
     folded = {name.casefold() for name in wanted}
     return [
@@ -108,7 +108,7 @@ def find_channels(info: Any, wanted: Sequence[str]) -> list[str]:
     ]
 
 
-def brain_channels(info: Any) -> dict[str, list[int]]:
+def brain_channels(info: Info) -> dict[str, list[int]]:
     """Index the good data channels, by type."""
     kinds, good = info.get_channel_types(), set(data_channels(info))
     by_type: dict[str, list[int]] = {}

@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._types import Floats, Indices, Mask
+from skneuro._types import BaseEpochs, BaseRaw, Floats, Indices, Info, Mask
 from skneuro._validation import check_below_nyquist, check_memory, data_channels
 from skneuro.datasets._recordings._events import Timeline
 from skneuro.datasets._recordings._person import ACROSS_GAP, ANNOTATED, OUTSIDE
@@ -61,7 +61,7 @@ def window(settings: Settings) -> tuple[float, float]:
 
 
 def cut_recording(
-    raw: Any, samples: NDArray[np.int64], timeline: Timeline, settings: Settings, sfreq: float
+    raw: BaseRaw, samples: NDArray[np.int64], timeline: Timeline, settings: Settings, sfreq: float
 ) -> Cut:
     """Filter a continuous recording in place, and cut a trial at each of the `samples`."""
     tmin, tmax = window(settings)
@@ -101,7 +101,7 @@ def cut_recording(
     return Cut(data, times, _at_rate(raw.info, sfreq), reasons)
 
 
-def cut_epochs(epochs: Any, rows: Indices, settings: Settings, sfreq: float) -> Cut:
+def cut_epochs(epochs: BaseEpochs, rows: Indices, settings: Settings, sfreq: float) -> Cut:
     """Take the `rows` of stored epochs, and filter, crop and resample them as far as asked."""
     recorded, stored = epochs.info["sfreq"], epochs.times
     start, stop = stored[[0, -1]]
@@ -146,7 +146,7 @@ def _intended(time: float, sfreq: float) -> float:
     return nearest if abs(nearest - time) * sfreq < 1.001 else time
 
 
-def _missing_stretches(raw: Any, timeline: Timeline) -> NDArray[np.int64]:
+def _missing_stretches(raw: BaseRaw, timeline: Timeline) -> NDArray[np.int64]:
     """Refuse NaN, unless it is annotated as bad. Then it is a gap, which filters must not cross."""
     spans = np.r_[timeline.bad_spans, timeline.gaps].clip(0)
     is_annotated = np.zeros(raw.n_times, dtype=bool)
@@ -217,7 +217,7 @@ def _sample(trials: Floats, positions: Floats, *, is_signal: bool) -> Floats:
     return spline(positions.clip(0, n_samples - 1))
 
 
-def _at_rate(info: Any, sfreq: float) -> Any:
+def _at_rate(info: Info, sfreq: float) -> Any:
     """Copy `info` with another rate. MNE allows that only by resampling something."""
     if sfreq == info["sfreq"]:
         return info

@@ -12,6 +12,8 @@ import mne
 import numpy as np
 import pandas as pd
 
+from skneuro._types import BaseEpochs
+
 # Warnings about things that are dealt with here, or that cannot change a trial.
 _HARMLESS = re.compile(
     "naming conventions|'boundary' events|epoch has multiple events|Unknown types found"
@@ -112,7 +114,7 @@ def open_file(file: Path) -> Recording:
     return Recording(file, data, notes, metadata=metadata, declares_types=is_fif)
 
 
-def eeglab_names(epochs: Any, file: Path) -> list[str]:
+def eeglab_names(epochs: BaseEpochs, file: Path) -> list[str]:
     """Name each EEGLAB epoch by its event at time 0. MNE joins all the events in the window."""
     by_code = {code: name for name, code in epochs.event_id.items()}
     names = [by_code[code] for code in epochs.events[:, 2]]

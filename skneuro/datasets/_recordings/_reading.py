@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from skneuro._types import BaseEpochs, Conditions, PathLike
+from skneuro._types import BaseEpochs, Conditions, Info, PathLike
 from skneuro._validation import data_channels
 from skneuro.datasets._recordings._artefacts import MAX_REJECTED_SHARE
 from skneuro.datasets._recordings._bids import bids_sources
@@ -28,8 +28,11 @@ class StudyReader:
     Attributes
     ----------
     sources : dict of str to Source
+        Each person's recordings.
     settings : Settings
+        How they are filtered, cut and cleaned.
     min_trials : int or None
+        The fewest trials of a condition that keep a person in; see `load_bids`.
     fewest_trials : int
         What the analysis needs of each condition, whatever `min_trials` is.
     people : list of Person
@@ -44,7 +47,15 @@ class StudyReader:
 
     @classmethod
     def of(cls, files: Sequence[PathLike], preprocessing: Mapping[str, Any] | None) -> Self:
-        """Take one BIDS folder or any number of files, and the options of `datasets.load_bids`."""
+        """Take one BIDS folder or any number of files, and the options of `datasets.load_bids`.
+
+        Parameters
+        ----------
+        files : sequence of path-like
+            One BIDS folder, or files.
+        preprocessing : mapping or None
+            Options of `load_bids`.
+        """
         options = dict(preprocessing or {})
         bids = {name: options.pop(name, None) for name in _BIDS_OPTIONS}
         min_trials = options.pop("min_trials", None)
@@ -63,7 +74,13 @@ class StudyReader:
         return cls(sources, Settings(**options), min_trials)
 
     def read(self, conditions: Conditions) -> Iterator[tuple[str, Any]]:
-        """Yield the name and epochs of each person who is kept, in no fixed order."""
+        """Yield the name and epochs of each person who is kept, in no fixed order.
+
+        Parameters
+        ----------
+        conditions : list, mapping or None
+            The events to cut trials at, as in `load_epochs`.
+        """
         order = list(self.sources)
         for person in read_people(
             self.sources, conditions, self.settings, self.min_trials, self.fewest_trials
@@ -140,7 +157,7 @@ class StudyReader:
         }
         return {name: table for name, table in tables.items() if len(table)}
 
-    def _preprocessing(self, epochs: Any) -> str:
+    def _preprocessing(self, epochs: BaseEpochs) -> str:
         """Describe filtering, cutting and the channels, as for a paper."""
         kept, settings = self.kept, self.settings
         n_files = sum(len(person.files) for person in self.people)
@@ -238,7 +255,7 @@ def _count(trials: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return table.groupby(keys, sort=False).sum().reset_index()
 
 
-def _band(info: Any) -> str:
+def _band(info: Info) -> str:
     return f"{info['highpass']:.3g} to {info['lowpass']:g} Hz"
 
 

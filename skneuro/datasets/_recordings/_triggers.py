@@ -5,13 +5,12 @@ The channel is handled as a series of steps: the sample at which each starts, an
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._types import Mask
+from skneuro._types import BaseRaw, Mask
 
 Integers = NDArray[np.int64]
 
@@ -41,7 +40,7 @@ class Triggers:
     pauses: Integers
 
 
-def read_triggers(raw: Any) -> Triggers | None:
+def read_triggers(raw: BaseRaw) -> Triggers | None:
     """Find the events on the recording's main trigger channel, if it has one."""
     kinds = zip(raw.ch_names, raw.get_channel_types(), strict=True)
     names = [name for name, kind in kinds if kind == "stim"]
@@ -117,15 +116,15 @@ def _without_overlaps(levels: Integers) -> Integers:
     return codes
 
 
-def _is_biosemi(raw: Any, name: str) -> bool:
+def _is_biosemi(raw: BaseRaw, name: str) -> bool:
     return name.lower() == "status" or _suffix(raw) == ".bdf"
 
 
-def _suffix(raw: Any) -> str:
+def _suffix(raw: BaseRaw) -> str:
     return Path(raw.filenames[0] or "").suffix.lower()
 
 
-def _values(raw: Any, name: str) -> Integers:
+def _values(raw: BaseRaw, name: str) -> Integers:
     values = np.nan_to_num(raw.get_data([name])[0])
     if _suffix(raw) in (".edf", ".bdf") and name.lower() in ("status", "trigger"):
         # MNE rounds these channels down, so a 3 that the file stores as 2.9999 would become a 2.

@@ -85,7 +85,7 @@ class Features:
         return (slice(start, start + step) for start in range(0, len(self.cells), step))
 
     def read(self, span: slice) -> Floats:
-        """Give a new array of shape (n, n_features, n_span), as MNE lays trials out."""
+        """Return a new array of shape (n, n_features, n_span), as MNE lays trials out."""
         if self.detrender is not None:
             return np.ascontiguousarray(self.read_by_cell(span).T)
         channels, samples = self.cells.channels[span].T.copy(), self.cells.samples[span].T.copy()
@@ -94,7 +94,7 @@ class Features:
         return block
 
     def read_by_cell(self, span: slice) -> Floats:
-        """Give a new array of shape (n_span, n_features, n): trials last, for the solvers."""
+        """Return a new array of shape (n_span, n_features, n): trials last, for the solvers."""
         # Regressors are fitted to single trials, so those are averaged afterwards.
         rows = self.rows if self.detrender is None else self.rows.T.reshape(-1, 1)
         channels, samples = self.cells.channels[span], self.cells.samples[span]

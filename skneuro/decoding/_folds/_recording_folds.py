@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold
 
-from skneuro._types import Indices, RandomState
+from skneuro._types import Indices, RandomState, TrialsLike
 from skneuro._validation import check_count
 from skneuro.decoding._folds._timing import (
     ORDERED_ADVICE,
@@ -73,7 +73,7 @@ class RecordingFolds(BaseCrossValidator):
         self.random_state = random_state
 
     def split(
-        self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None
+        self, X: TrialsLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Iterator[Split]:
         """Yield the indices of each fold's training and test trials.
 
@@ -112,9 +112,22 @@ class RecordingFolds(BaseCrossValidator):
         yield from as_splits(assignments)
 
     def get_n_splits(
-        self, X: Any = None, y: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: TrialsLike | None = None,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> int:
-        """Count the splits. Without `n_splits`, the count depends on the arguments of `split`."""
+        """Count the splits. Without `n_splits`, the count depends on the arguments of `split`.
+
+        Parameters
+        ----------
+        X : array or None, default=None
+            As in `split`.
+        y : array or None, default=None
+            As in `split`.
+        groups : array or None, default=None
+            As in `split`.
+        """
         if self.n_splits is not None or (X is None and y is None):
             return (self.n_splits or N_FOLDS) * self.n_repeats
         return sum(1 for _ in self.split(y if X is None else X, y, groups))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from skneuro._seeds import draw_seed
-from skneuro._types import Indices
+from skneuro._types import Folding, Groups, Indices, Splitter
 from skneuro._validation import Trials, check_count
 from skneuro.decoding._folds._recording_folds import (
     MAX_REPEATS,
@@ -91,9 +91,9 @@ def make_scheme(
     targets: NDArray[Any],
     sampler: Sampler,
     *,
-    cv: Any,
+    cv: Folding,
     n_repeats: int | None,
-    groups: Any,
+    groups: Groups,
     ordered: bool,
 ) -> Scheme:
     """Make the splits that the arguments of `decode` stand for. `targets` are encoded."""
@@ -104,7 +104,7 @@ def make_scheme(
         raise ValueError("A splitter is used as given, once. Drop n_repeats, or repeat it.")
     if isinstance(cv, RecordingFolds):
         dealer = np.random.default_rng(cv.random_state)
-        cv, n_repeats, ordered = cv.n_splits, cv.n_repeats, ordered and cv.ordered
+        n_repeats, ordered, cv = cv.n_repeats, ordered and cv.ordered, cv.n_splits
     else:
         dealer = _own_generator(trials)
     runs = read_runs(trials, groups)
@@ -135,12 +135,12 @@ def make_scheme(
     return Scheme(as_splits(assignments), kind, timing, whole, n_folds, n_repeats, bool(is_uneven))
 
 
-def resolve_balance(balance: str | None, cv: Any) -> str | None:
+def resolve_balance(balance: str | None, cv: Folding) -> str | None:
     """Turn on under-sampling for the paper's scheme, which includes it."""
     return balance or ("undersample" if isinstance(cv, str) and cv == "paper" else None)
 
 
-def read_runs(trials: Trials, groups: Any) -> NDArray[Any] | None:
+def read_runs(trials: Trials, groups: Groups) -> NDArray[Any] | None:
     """Read `groups`. None means the pooled Epochs or the metadata's "run", and False means none."""
     if groups is False:
         return None
@@ -188,13 +188,13 @@ def _paper_splits(
     return list(splitter.split(targets, targets))
 
 
-def _wants_groups(cv: Any) -> bool:
+def _wants_groups(cv: Folding) -> bool:
     """Tell whether a splitter is one of scikit-learn's that split by group."""
     routing = getattr(cv, "get_metadata_routing", None)
     return routing is not None and bool(routing().consumes("split", ["groups"]))
 
 
-def _given_splits(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list[Split]:
+def _given_splits(cv: Splitter, y: NDArray[Any], groups: NDArray[Any] | None) -> list[Split]:
     if groups is None and _wants_groups(cv):
         raise ValueError(
             f"{type(cv).__name__} needs groups, but none arrived. Inside cross_val_score or "

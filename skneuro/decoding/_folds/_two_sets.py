@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._types import Column
 from skneuro._validation import Trials, check_count, check_same_times, is_epochs
 from skneuro.decoding._folds._drift import DriftModel
 from skneuro.decoding._folds._folded import Folded, Labelled, require_testable
@@ -25,7 +26,7 @@ _MAY_INTERLEAVE = (
 
 
 def read_test_set(
-    test: Any, y: Any, trials: Trials, generalize: bool, **options: Any
+    test: Any, y: Column, trials: Trials, generalize: bool, **options: Any
 ) -> tuple[Trials, Labels]:
     """Read `test`, with its channels in the order of `trials` and its labels chosen as `y` is."""
     if is_epochs(test) and not (isinstance(test, tuple) and not is_epochs(test[-1])):
@@ -105,7 +106,7 @@ def fold_two_sets(
     return replace(folded, shufflers=tuple(shufflers), reverse=direction("test", "X"))
 
 
-def _same_kind_as(y: Any, trials: Trials) -> str | None:
+def _same_kind_as(y: Column, trials: Trials) -> str | None:
     """Choose the test set's labels: the same metadata column, or else its events."""
     if y is None or isinstance(y, str):
         return y

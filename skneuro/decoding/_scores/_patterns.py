@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skneuro._types import Floats
+from skneuro._types import EventName, Floats, Info
 from skneuro.decoding._cells._features import Detrender, Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._drift import DriftModel
@@ -17,7 +17,7 @@ from skneuro.decoding._solvers._fitted import Models
 def all_training_features(
     folded: Folded, sampler: Sampler, cells: Cells
 ) -> tuple[Features, NDArray[Any]]:
-    """View all training trials, prepared as those of the folds were, and give their targets."""
+    """View all training trials, prepared as those of the folds were, and return their targets."""
     (trials, targets), used = folded.train, folded.training_rows
     used = np.arange(len(targets)) if used is None else used
     rows, trends = sampler.training_rows(used, targets, "X"), None
@@ -61,11 +61,11 @@ def name_contrast(names: NDArray[Any] | None, index: int = 1) -> str:
 
 def patterns_to_evoked(
     patterns: Floats,
-    info: Any,
+    info: Info,
     times: Floats,
     names: NDArray[Any] | None,
     codes: NDArray[Any] | None,
-    label: Any,
+    label: EventName | None,
 ) -> Any:
     """Wrap patterns for MNE's plots. Those of a window are averaged over its samples."""
     import mne

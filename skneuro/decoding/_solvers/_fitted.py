@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from skneuro._types import Floats
+from skneuro._types import Estimator, Floats
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._solvers._matching import Solver, split_scaler
 
@@ -33,7 +33,7 @@ class LinearModels:
 
     @classmethod
     def fit(
-        cls, estimator: Any, solver: Solver, features: Features, targets: NDArray[Any]
+        cls, estimator: Estimator, solver: Solver, features: Features, targets: NDArray[Any]
     ) -> "LinearModels":
         """Solve in blocks. scikit-learn fits the cells that the solver gives up on."""
         solve, classes = solver.bind(targets), solver.classes
@@ -93,7 +93,12 @@ class GeneralModels:
 
     @classmethod
     def fit(
-        cls, estimator: Any, classes: Any, features: Features, targets: NDArray[Any], n_jobs: Any
+        cls,
+        estimator: Estimator,
+        classes: NDArray[Any] | None,
+        features: Features,
+        targets: NDArray[Any],
+        n_jobs: int | None,
     ) -> "GeneralModels":
         """Fit in blocks, so that the training trials are never copied whole."""
         from mne.decoding import SlidingEstimator
@@ -128,8 +133,8 @@ class GeneralModels:
                 values = np.stack([self._output(e, X.copy(), method) for e, X in pairs], axis=2)
                 yield slice(1), span, values[None]
 
-    def _output(self, estimator: Any, X: Floats, method: str) -> NDArray[Any]:
-        """Give shape (n_outputs, n_trials)."""
+    def _output(self, estimator: Estimator, X: Floats, method: str) -> NDArray[Any]:
+        """Return shape (n_outputs, n_trials)."""
         if self.classes is None:
             return np.reshape(estimator.predict(X), (1, -1))
         if method == "predict":
@@ -156,7 +161,7 @@ Models = LinearModels | GeneralModels
 
 
 def decision_values(models: Models, features: Features, generalize: bool) -> Floats:
-    """Give shape (n_trials, [n_train_cells,] n_cells[, n_classes])."""
+    """Return shape (n_trials, [n_train_cells,] n_cells[, n_classes])."""
     n_outputs = 1 if models.classes is None or len(models.classes) == 2 else len(models.classes)
     shape = (len(features.rows), len(models) if generalize else 1, len(features.cells), n_outputs)
     result = np.empty(shape)
@@ -171,7 +176,7 @@ def predicted_classes(values: Floats, classes: NDArray[Any]) -> NDArray[Any]:
     return classes[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
 
 
-def linear_weights(estimator: Any) -> Floats:
+def linear_weights(estimator: Estimator) -> Floats:
     """Read a fitted estimator's weights on the raw features: (n_outputs, n_features + 1)."""
     scaler, final = split_scaler(estimator)
     coef = np.atleast_2d(final.coef_).astype(np.float64)

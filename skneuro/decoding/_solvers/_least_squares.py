@@ -19,7 +19,7 @@ _SINGULAR = 1e-11  # an eigenvalue below this share of the trace is rounding
 
 @kernel(fastmath={"reassoc", "contract"})
 def standardize(Z: Floats, center: bool, scale: bool) -> tuple[Floats, Floats]:
-    """Do in place what `StandardScaler` does, and give the means and scales."""
+    """Do in place what `StandardScaler` does, and return the means and scales."""
     n = Z.shape[2]
     means, scales = np.zeros(Z.shape[:2]), np.ones(Z.shape[:2])
     for t in range(Z.shape[0]):

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from skneuro._seeds import draw_seed
 from skneuro._threads import workers
-from skneuro._types import Floats
+from skneuro._types import Estimator, Floats
 from skneuro.decoding._solvers import _iterative, _newton
 from skneuro.decoding._solvers import _least_squares as closed_form
 
@@ -37,8 +37,8 @@ _EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
 _accepted: deque[str] = deque(maxlen=64)
 
 
-def split_scaler(estimator: Any) -> tuple[Any, Any]:
-    """Give ``(StandardScaler or None, final)``. Any other Pipeline counts as one final step."""
+def split_scaler(estimator: Estimator) -> tuple[Any, Any]:
+    """Return ``(StandardScaler or None, final)``. Any other Pipeline counts as one final step."""
     if type(estimator) is Pipeline:
         *front, final = (step for _, step in estimator.steps)
         if not front or (len(front) == 1 and type(front[0]) is StandardScaler):
@@ -60,7 +60,7 @@ class Solver:
         return isinstance(self.final, LinearSVC | LogisticRegression)
 
     def bind(self, targets: NDArray[Any]) -> Callable[[Floats], Floats]:
-        """Give a function from ``Z`` to weights on the raw features; see `_least_squares`."""
+        """Return a function from ``Z`` to weights on the raw features; see `_least_squares`."""
         solve = self._bind_final(targets)
 
         def solve_block(Z: Floats) -> Floats:
@@ -106,7 +106,7 @@ class Solver:
 
 
 def _bind_iterative(
-    final: Any, codes: NDArray[Any], signs: Floats, weights: Floats
+    final: Estimator, codes: NDArray[Any], signs: Floats, weights: Floats
 ) -> Callable[[Floats], Floats]:
     is_svm = isinstance(final, LinearSVC)
     liblinear = is_svm or final.solver == "liblinear"  # which penalises the intercept
@@ -121,8 +121,8 @@ def _bind_iterative(
     return lambda Z: _iterative.solve_one_vs_rest(Z, signs, costs, loss, bias, float(liblinear))
 
 
-def find_solver(estimator: Any, classes: NDArray[Any] | None) -> Solver | None:
-    """Give the batched solver that reproduces `estimator`, or None if there is none."""
+def find_solver(estimator: Estimator, classes: NDArray[Any] | None) -> Solver | None:
+    """Return the batched solver that reproduces `estimator`, or None if there is none."""
     scaler, final = split_scaler(estimator)
     if type(final) not in _UNDERSTOOD:
         return None
@@ -152,7 +152,7 @@ def _is_regular(params: dict[str, Any]) -> bool:
     return not isinstance(weights, dict) or min(weights.values(), default=1) > 0
 
 
-def check_estimator(estimator: Any, classes: NDArray[Any] | None) -> None:
+def check_estimator(estimator: Estimator, classes: NDArray[Any] | None) -> None:
     """Have scikit-learn refuse the settings that it would, by fitting a few made-up trials."""
     final, labels = split_scaler(estimator)[1], np.arange(3.0) if classes is None else classes
     settings = repr((type(final), final.get_params(deep=False), labels.tolist()))
@@ -164,7 +164,7 @@ def check_estimator(estimator: Any, classes: NDArray[Any] | None) -> None:
         _accepted.append(settings)
 
 
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+def seeded(estimator: Estimator, rng: np.random.Generator) -> Any:
     """Seed the parts that have no seed, or they would draw on the global generator."""
     seed = draw_seed(rng, 31)
     params = estimator.get_params()

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from skneuro._types import Estimator
 from skneuro._validation import check_choice
 
 
@@ -22,7 +23,7 @@ class Named:
     params: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, estimator: Any) -> Self | None:
+    def of(cls, estimator: str | Estimator) -> Self | None:
         """Wrap a name. An estimator of the user's own gives None."""
         if isinstance(estimator, str):
             return cls(estimator)

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import get_scorer
 from sklearn.utils.validation import column_or_1d
 
+from skneuro._types import Column, Estimator, Scoring
 from skneuro._validation import Trials
 
 _REGRESSION_WORDS = ("r2", "error", "variance", "deviance")
@@ -42,7 +43,7 @@ class Labels:
         return classes if names == list(map(str, classes.tolist())) else np.array(names)
 
 
-def read_labels(trials: Trials, y: Any) -> Labels:
+def read_labels(trials: Trials, y: Column) -> Labels:
     """Read `y`: an array, a metadata column, or None for the event codes of Epochs."""
     if y is None and trials.events is None:
         raise ValueError("Decoding an array requires y to be passed, but the target y is None.")
@@ -90,7 +91,9 @@ def is_continuous(y: NDArray[Any]) -> bool:
     return y.dtype.kind == "f" and bool((y % 1).any())
 
 
-def find_classes(labels: Labels, estimator: Any, scoring: Any) -> NDArray[Any] | None:
+def find_classes(
+    labels: Labels, estimator: str | Estimator, scoring: Scoring
+) -> NDArray[Any] | None:
     """List the sorted classes, or return None for a regression."""
     y = labels.values
     if isinstance(estimator, str):
@@ -113,7 +116,7 @@ def find_classes(labels: Labels, estimator: Any, scoring: Any) -> NDArray[Any] |
     return classes
 
 
-def _ridge_regresses(labels: Labels, scoring: Any) -> bool:
+def _ridge_regresses(labels: Labels, scoring: Scoring) -> bool:
     """Decide whether labels without fractions are quantities, for the one name that does both."""
     if implies_regression(scoring) or implies_classes(scoring):
         return implies_regression(scoring)
@@ -202,17 +205,17 @@ def _tags(name: str) -> set[str]:
     return {tag.strip() for tag in name.casefold().split("/")}
 
 
-def implies_regression(scoring: Any) -> bool:
+def implies_regression(scoring: Scoring) -> bool:
     """Tell whether `scoring` is one of scikit-learn's regression scores, by name or as a scorer."""
     return any(word in _name_of(scoring) for word in _REGRESSION_WORDS)
 
 
-def implies_classes(scoring: Any) -> bool:
+def implies_classes(scoring: Scoring) -> bool:
     """Tell whether `scoring` is one of scikit-learn's scores for classes."""
     return any(word in _name_of(scoring) for word in _CLASS_WORDS)
 
 
-def _name_of(scoring: Any) -> str:
+def _name_of(scoring: Scoring) -> str:
     """Find the text that names a score. A scorer's repr holds the name of its metric."""
     if isinstance(scoring, str):
         return scoring

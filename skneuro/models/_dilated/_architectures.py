@@ -75,14 +75,27 @@ def sample_architectures(
     n : int
         Number of architectures.
     n_layers : int, default=12
+        Layers in each architecture.
     receptive_field : int, default=4096
         Upper limit, in samples, of ``1 + sum((kernel - 1) * dilation)``.
     max_kernel : int, default=8
+        The largest kernel size.
     random_state : int, Generator or None, default=None
+        Seeds the draws.
 
     Returns
     -------
     architectures : list of n tuples of (kernel, dilation)
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> first, second = sample_architectures(2, n_layers=4, random_state=0)
+    >>> len(first)  # of (kernel, dilation)
+    4
     """
     check_count("n_layers", n_layers)
     check_count("receptive_field", receptive_field, minimum=n_layers + 1)

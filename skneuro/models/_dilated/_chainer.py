@@ -1,19 +1,18 @@
 """Read the networks that Koumura et al. (2019) published."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from skneuro._types import PathLike, Singles
+from skneuro._types import Device, PathLike, Singles
 from skneuro._validation import check_positive, read_lines
 from skneuro.models._dilated._architectures import Architecture, receptive_field_of
 from skneuro.models._dilated._classifier import DilatedConvClassifier
 
 
 def read_chainer_model(
-    folder: PathLike, *, sfreq: float, rms: float, device: Any = "auto"
+    folder: PathLike, *, sfreq: float, rms: float, device: Device = "auto"
 ) -> DilatedConvClassifier:
     """Read a result folder of the authors' release (doi:10.6084/m9.figshare.7914611).
 
@@ -25,6 +24,7 @@ def read_chainer_model(
         The training sounds' rate and level, which the files do not store: 44100 and about 0.104 for
         ESC50, and 16000 and about 0.0085 for TIMIT.
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
 
     Returns
     -------

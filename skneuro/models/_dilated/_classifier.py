@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from skorch import NeuralNetClassifier
 from torch import Tensor
 
 from skneuro._device import without_torch_threads
-from skneuro._types import Device, RandomState
+from skneuro._types import Device, LabelsLike, RandomState, SoundsLike, Splitter
 from skneuro._validation import (
     check_choice,
     check_count,
@@ -60,6 +61,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
     max_steps : int or "auto", default="auto"
         Training steps per call of `fit` or `partial_fit` (2000, 6750).
     recipe : {"fast", "paper"}, default="fast"
+        The named set of values for the parameters that are left at "auto".
     optimizer : torch optimiser class or "auto", default="auto"
         (Adam, `Eve`).
     lr : float or "auto", default="auto"
@@ -97,9 +99,11 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
     steps_per_epoch : int, default=32
         Steps per row of `history`, per validation and per ``on_epoch_end`` of callbacks.
     callbacks : list of skorch callbacks or None, default=None
+        Run during training, as in skorch.
     warm_start : bool, default=False
         Make `fit` go on from the fitted weights, as `partial_fit` does.
     random_state : int, Generator or None, default=None
+        Seeds the initial weights and the training batches.
     device : str, default="auto"
         "auto" means CUDA if there is one, and otherwise the CPU.
     verbose : int, default=0
@@ -110,15 +114,23 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
+        The labels, sorted.
     module_ : DilatedConvNet
+        The torch module with the fitted weights.
     rms_ : float
         Mean RMS of the training sounds.
     sfreq_ : float
+        The rate in Hz that it was fitted at.
     n_steps_ : int
         Steps behind the fitted weights.
     history : skorch History
+        A row for each epoch, with its loss.
     search_history_ : skorch History
         With `early_stopping`: the run on the inner split.
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
 
     Examples
     --------
@@ -154,12 +166,12 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         silence_db: float | str | None = "auto",
         early_stopping: bool = False,
         patience: int = 1024,
-        train_split: Any = None,
+        train_split: float | Splitter | None = None,
         steps_per_epoch: int = 32,
-        callbacks: Any = None,
+        callbacks: Sequence[Any] | None = None,
         warm_start: bool = False,
         random_state: RandomState = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
         **prefixed: Any,
     ) -> None:
@@ -190,7 +202,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         self.verbose = verbose
         self._store_prefixed(prefixed)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: SoundsLike, y: LabelsLike, groups: ArrayLike | None = None) -> Self:
         """Train from fresh weights.
 
         Parameters
@@ -211,7 +223,13 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             return self.partial_fit(X, y, groups=groups)
         return self._fit(X, y, groups, classes=None, resume=False)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: SoundsLike,
+        y: LabelsLike,
+        classes: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Train for `max_steps` more steps. The first call fixes the classes and the level.
 
         Parameters
@@ -248,7 +266,14 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         """Return the layers as (kernel, dilation), and their width, with any preset looked up."""
         return resolve_architecture(self.architecture, self.n_units)
 
-    def _fit(self, X: Any, y: Any, groups: Any, classes: Any, resume: bool) -> Self:
+    def _fit(
+        self,
+        X: SoundsLike,
+        y: LabelsLike,
+        groups: ArrayLike | None,
+        classes: ArrayLike | None,
+        resume: bool,
+    ) -> Self:
         n_steps = self.resolve_recipe().max_steps
         check_count("steps_per_epoch", self.steps_per_epoch)
         sfreq = self.sfreq_ if resume else check_sfreq(self.sfreq)
@@ -275,7 +300,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
             self._train_on(train, n_steps, valid)
         return self
 
-    def _split(self, data: LabelledSounds, groups: Any) -> tuple[LabelledSounds, Any]:
+    def _split(self, data: LabelledSounds, groups: ArrayLike | None) -> tuple[LabelledSounds, Any]:
         train_split = self.train_split or (0.2 if self.early_stopping else None)
         if train_split is None:
             return data, None
@@ -336,7 +361,7 @@ class DilatedConvClassifier(FramePredictionMixin, BaseNet, NeuralNetClassifier):
         return super().infer(x, frame_step=self._layout().frame_step, **kwargs)
 
     def get_loss(
-        self, y_pred: Tensor, y_true: Tensor, X: Any = None, training: bool = False
+        self, y_pred: Tensor, y_true: Tensor, X: SoundsLike | None = None, training: bool = False
     ) -> Any:
         """Average the cross-entropy within each class, then over the classes, as `score` does."""
         codes = y_true.to(y_pred.device)

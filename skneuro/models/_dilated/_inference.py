@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro._device import resolve_device
-from skneuro._types import Floats, Indices, Singles, Sound
+from skneuro._types import Floats, Indices, LabelsLike, Singles, Sound, SoundsLike
 from skneuro._validation import check_sounds
 from skneuro.metrics import mean_recall
 from skneuro.models._dilated._labelled_sounds import (
@@ -36,12 +36,13 @@ class FramePredictionMixin:
     delay_: int
     check_is_fitted: Any
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SoundsLike) -> Floats:
         """Average the class probabilities over each sound's non-silent frames.
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
 
         Returns
         -------
@@ -57,12 +58,13 @@ class FramePredictionMixin:
 
         return np.array(list(stream.map(average, range(len(sounds)))))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: SoundsLike) -> NDArray[Any]:
         """Give each sound its most probable class.
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
 
         Returns
         -------
@@ -71,12 +73,13 @@ class FramePredictionMixin:
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_inferred_[codes]
 
-    def predict_frames(self, X: Any) -> list[NDArray[Any]]:
+    def predict_frames(self, X: SoundsLike) -> list[NDArray[Any]]:
         """Classify every sample of every sound. Silence pads the sound on both sides.
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
 
         Returns
         -------
@@ -87,13 +90,15 @@ class FramePredictionMixin:
             classes = classes.astype(object)
         return [classes[codes] for codes in self._decisions(sounds)]
 
-    def confusion_matrix(self, X: Any, y: Any) -> pd.DataFrame:
+    def confusion_matrix(self, X: SoundsLike, y: LabelsLike) -> pd.DataFrame:
         """Count frames by true class (rows) and predicted class (columns).
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
         y : one label per sound, or one array of labels per sound
+            One label per sound, or for each sound an array with one label per sample.
 
         Returns
         -------
@@ -114,13 +119,15 @@ class FramePredictionMixin:
             columns=pd.Index(data.classes, name="predicted"),
         )
 
-    def score(self, X: Any, y: Any) -> float:
-        """Give the paper's frame accuracy: the mean over classes of the share of right frames.
+    def score(self, X: SoundsLike, y: LabelsLike) -> float:
+        """Return the paper's frame accuracy: the mean over classes of the share of right frames.
 
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
         y : one label per sound, or one array of labels per sound
+            One label per sound, or for each sound an array with one label per sample.
 
         Returns
         -------
@@ -130,7 +137,7 @@ class FramePredictionMixin:
         counts = self.confusion_matrix(X, y).to_numpy()
         return mean_recall(counts.diagonal(), counts.sum(axis=1))
 
-    def _check_input(self, X: Any) -> list[Sound]:
+    def _check_input(self, X: SoundsLike) -> list[Sound]:
         self.check_is_fitted()
         return check_level(check_sounds(X, self.sfreq_), self.rms_)
 

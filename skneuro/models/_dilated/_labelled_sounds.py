@@ -32,30 +32,39 @@ class LabelledSounds(Dataset):
     """
 
     def __init__(
-        self, X: list[Sound], y: Any, classes: NDArray[Any], runs: list[NDArray[np.int64]]
+        self, X: list[Sound], y: LabelsLike, classes: NDArray[Any], runs: list[NDArray[np.int64]]
     ) -> None:
         self.X, self.y, self.classes, self.runs = X, y, classes, runs
 
     @classmethod
     def build(
-        cls, sounds: list[Sound], y: Any, sfreq: float, silence_db: Any, classes: Any = ()
+        cls,
+        sounds: list[Sound],
+        y: LabelsLike,
+        sfreq: float,
+        silence_db: float | str | None,
+        classes: LabelsLike = (),
     ) -> Self:
         """Validate and index the labels. Those missing from `classes` are added at its end."""
         y = check_labels(y, sounds)
         per_sound = isinstance(y, np.ndarray)
-        if silence_db == "auto":  # frame labels already say which frames matter
-            silence_db = SILENCE_DB if per_sound else None
+        automatic = SILENCE_DB if per_sound else None  # frame labels say which frames matter
+        limit: Any = automatic if silence_db == "auto" else silence_db
         given = [] if per_sound else [label_runs(labels, i) for i, labels in enumerate(y)]
         found = _sorted_classes(
             y if per_sound else np.concatenate([pd.unique(r[2]) for r in given])
         )
         if len(classes):
             unseen = found[~pd.Index(found).isin(classes)]
-            found = np.concatenate([classes, unseen], dtype=object) if len(unseen) else classes
+            found = (
+                np.concatenate([classes, unseen], dtype=object)
+                if len(unseen)
+                else np.asarray(classes)
+            )
         lookup = pd.Index(found)
         runs = []
         for index, (sound, labels) in enumerate(zip(sounds, y, strict=True)):
-            counted = counted_frames(sound, index, sfreq, silence_db)
+            counted = counted_frames(sound, index, sfreq, limit)
             if per_sound:
                 starts, codes = _runs(counted)
                 codes = np.where(codes, lookup.get_loc(labels), IGNORED)
@@ -88,7 +97,7 @@ class LabelledSounds(Dataset):
         return np.where(inside, codes[np.searchsorted(starts, samples, "right") - 1], IGNORED)
 
     def lengths(self, index: int) -> NDArray[np.int64]:
-        """Give the frames in each run of one sound."""
+        """Return the frames in each run of one sound."""
         return np.diff(self.runs[index][0], append=len(self.X[index]))
 
     @cached_property
@@ -122,8 +131,8 @@ def counted_frames(sound: Sound, index: int, sfreq: float, silence_db: float | N
     return counted
 
 
-def check_labels(y: Any, sounds: list[Sound]) -> Any:
-    """Give an array of shape (n_sounds,), or a list with an array of frame labels per sound."""
+def check_labels(y: LabelsLike, sounds: list[Sound]) -> Any:
+    """Return an array of shape (n_sounds,), or a list with an array of frame labels per sound."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if not isinstance(y, list | tuple):
@@ -153,7 +162,9 @@ def _check_present(labels: NDArray[Any], name: str) -> None:
         )
 
 
-def label_runs(labels: Any, index: int) -> tuple[Indices, Mask, NDArray[Any]]:
+def label_runs(
+    labels: NDArray[Any] | pd.Categorical, index: int
+) -> tuple[Indices, Mask, NDArray[Any]]:
     """Split ``y[index]`` into runs: their starts, which are labelled, and those runs' labels."""
     if isinstance(labels, pd.Categorical):
         starts, codes = _runs(labels.codes)

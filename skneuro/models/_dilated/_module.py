@@ -22,11 +22,20 @@ class DilatedConvNet(nn.Module):
     Parameters
     ----------
     architecture : sequence of (kernel, dilation)
+        The layers, from first to last.
     n_units, n_classes : int
+        The width of each layer, and of the read-out.
     gain : float, default=1.0
         A fixed factor on the input.
     random_state : int, Generator or None, default=None
         Draws the He-normal weights. Biases start at 0.
+
+    Examples
+    --------
+    >>> import torch
+    >>> module = DilatedConvNet([(4, 1), (3, 8)], n_units=8, n_classes=2)
+    >>> module.receptive_field, module(torch.zeros(1, 100)).shape
+    (20, torch.Size([1, 2, 81]))
     """
 
     gain: Tensor
@@ -63,6 +72,7 @@ class DilatedConvNet(nn.Module):
         Parameters
         ----------
         sounds : tensor of shape (n_sounds, n_times) or (n_sounds, 1, n_times)
+            A batch of waveforms, each at least a receptive field long.
         frame_step : int or None, default=None
             Return only every `frame_step`-th frame, and skip the positions that none of those
             depends on. In float32 on a CPU this runs compiled kernels, which give first

@@ -67,7 +67,7 @@ class WindowSampler:
             yield (self.draw() for _ in range(min(steps_per_epoch, n_steps - done)))
 
     def draw(self) -> tuple[Tensor, Tensor]:
-        """Give windows (n_windows, n_times) and their frames' codes (n_windows, n_frames)."""
+        """Return windows (n_windows, n_times) and their frames' codes (n_windows, n_frames)."""
         layout, rng, n_windows = self.layout, self.rng, len(self.codes)
         points = rng.integers(0, self.totals[self.codes, -1])
         # The drawn frame takes a random place among the window's frames.

@@ -21,7 +21,7 @@ class GruScan(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, drive: Tensor, weight: Tensor) -> Tensor:
-        """Give the states, shape (n_times, n_sequences, n_units)."""
+        """Return the states, shape (n_times, n_sequences, n_units)."""
         gates = drive.detach().clone(memory_format=torch.contiguous_format)
         feedback = torch.empty_like(gates)
         states = gates.new_zeros(len(gates) + 1, gates.shape[1], weight.shape[1])

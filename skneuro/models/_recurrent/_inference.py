@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._device import map_on, resolve_device, serial_torch
-from skneuro._types import Floats, Singles
+from skneuro._types import Floats, Singles, SoundsLike, TrialsLike
 from skneuro._validation import Trials, check_same_times
 from skneuro.models._recurrent._sequences import (
     check_features,
@@ -34,7 +34,7 @@ class ResponsePredictionMixin:
     times_: Any
     check_is_fitted: Any
 
-    def predict(self, X: Any, silence: ArrayLike | None = None) -> Floats:
+    def predict(self, X: SoundsLike, silence: ArrayLike | None = None) -> Floats:
         """Predict responses, in the unit and the layout of the training targets.
 
         Parameters
@@ -51,15 +51,28 @@ class ResponsePredictionMixin:
         outputs = self._run(self._check_input(X), silence, hidden=False)
         return self._as_given(outputs * self.target_sd_ + self.target_mean_)
 
-    def activations(self, X: Any) -> Singles:
-        """Record the hidden units: shape (n, n_layers, n_units, n_times)."""
+    def activations(self, X: SoundsLike) -> Singles:
+        """Record the hidden units: shape (n, n_layers, n_units, n_times).
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features, n_times)
+            The inputs, such as an encoder's cochleagrams.
+        """
         return self._run(self._check_input(X), None, hidden=True)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Give R^2, pooled over trials and times, and averaged over the channels that vary.
+    def score(self, X: SoundsLike, y: TrialsLike) -> float:
+        """Return R^2, pooled over trials and times, and averaged over the channels that vary.
 
         Single trials are mostly noise, so even a perfect model scores far below 1. See
         `metrics.normalized_correlation`.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features, n_times)
+            The inputs, such as an encoder's cochleagrams.
+        y : Epochs, or array of shape (n, [n_channels,] n_times)
+            The responses.
         """
         responses, X, _ = check_responses(y, self._check_input(X))
         data = self._matched(responses)
@@ -75,6 +88,7 @@ class ResponsePredictionMixin:
         Parameters
         ----------
         predictions : array of shape (n_channels, n_times) or (n, n_channels, n_times)
+            From `predict`.
 
         Returns
         -------
@@ -91,7 +105,7 @@ class ResponsePredictionMixin:
         evoked = mne.EvokedArray(data, self.info_, comment="Predicted", verbose="error")
         return evoked.shift_time(self.times_[0], relative=False)
 
-    def _check_input(self, X: Any) -> NDArray[Any]:
+    def _check_input(self, X: SoundsLike) -> NDArray[Any]:
         self.check_is_fitted()
         features = check_features(X)
         if features.shape[1] != self.n_features_in_:
@@ -102,7 +116,7 @@ class ResponsePredictionMixin:
         return features
 
     def _matched(self, responses: Trials) -> NDArray[Any]:
-        """Give responses with the channels, and the start and rate, that `fit` saw."""
+        """Return responses with the channels, and the start and rate, that `fit` saw."""
         if self.info_ is not None and responses.info is not None:
             n_shared = min(len(self.times_), len(responses.times))
             check_same_times(self.times_[:n_shared], responses.times[:n_shared], "The fit and y")

@@ -27,11 +27,21 @@ class RecurrentNet(nn.Module):
     Parameters
     ----------
     n_features, n_channels, n_layers, n_units : int
+        The numbers of inputs, outputs, hidden layers, and units in each of those.
     cell : {"rnn", "gru", "lstm"}, default="rnn"
         "rnn" is a simple cell with ReLU.
     warmup_steps : int, default=0
         Steps of silence that precede every input, and are cut from every output.
     random_state : int, Generator or None, default=None
+        Draws the initial weights.
+
+    Examples
+    --------
+    >>> import torch
+    >>> module = RecurrentNet(n_features=5, n_channels=2, n_layers=3, n_units=8)
+    >>> outputs, activations = module(torch.zeros(1, 5, 40))
+    >>> outputs.shape, len(activations)
+    (torch.Size([1, 2, 40]), 3)
     """
 
     def __init__(
@@ -60,6 +70,11 @@ class RecurrentNet(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Run a batch of shape (n, n_features, n_times).
 
+        Parameters
+        ----------
+        features : tensor of shape (n, n_features, n_times)
+            The inputs.
+
         Returns
         -------
         outputs : tensor of shape (n, n_channels, n_times)
@@ -82,7 +97,13 @@ class RecurrentNet(nn.Module):
         return outputs, activations
 
     def silenced(self, units: Mask) -> Self:
-        """Give a copy in which the marked units, shape (n_layers, n_units), reach nothing."""
+        """Return a copy in which the marked units, shape (n_layers, n_units), reach nothing.
+
+        Parameters
+        ----------
+        units : boolean array of shape (n_layers, n_units)
+            The units to cut off.
+        """
         twin = copy.deepcopy(self)
         readers = [*(layer.weight_ih_l0 for layer in twin.layers[1:]), twin.output_weight]
         for layer, reader, marked in zip(twin.layers, readers, torch.tensor(units), strict=True):

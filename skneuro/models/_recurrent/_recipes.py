@@ -17,7 +17,7 @@ class RecurrentRecipe(Optimization):
     average_repeats: bool
 
     def n_steps(self, steps_per_epoch: int) -> int:
-        """Give the nearer of the two limits."""
+        """Return the nearer of the two limits."""
         limits = [
             check_count(name, limit, minimum=0) * steps
             for name, steps in [("max_steps", 1), ("max_epochs", steps_per_epoch)]

@@ -1,15 +1,16 @@
 """An RNN from sound features to evoked responses."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from skorch import NeuralNetRegressor
 from torch import Tensor
 
-from skneuro._types import Device, RandomState
+from skneuro._types import Device, RandomState, SoundsLike, Splitter, TrialsLike
 from skneuro._validation import Trials, check_choice, check_count, check_memory, check_number
 from skneuro.models._electrodes import Electrodes
 from skneuro.models._recurrent._electrodes import RecurrentElectrodes
@@ -32,16 +33,19 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
     Parameters
     ----------
     n_layers : int, default=4
+        The number of hidden layers.
     n_units : int, default=64
         Per hidden layer.
     cell : {"rnn", "gru", "lstm"}, default="rnn"
         "rnn" is a simple cell with ReLU, and on the CPU by far the quickest.
     recipe : {"fast", "paper"}, default="fast"
+        The named set of values for the parameters that are left at "auto".
     max_steps : int, None or "auto", default="auto"
         Batches per call of `fit` or `partial_fit` (2000, None).
     max_epochs : int, None or "auto", default="auto"
         Passes over the trials (None, 500). Setting only one of the two lifts the other's limit.
     batch_size : int, default=32
+        Trials per step.
     average_repeats : bool or "auto", default="auto"
         Train each trial toward the mean response of all trials with its input (True, False). The
         loss has the same minimum, but its gradient is free of their noise.
@@ -69,12 +73,27 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
     Attributes
     ----------
     module_ : RecurrentNet
+        The torch module with the fitted weights.
     info_ : mne.Info or None
+        The channels, from targets that were Epochs.
     times_ : array of shape (n_times,) or None
         With `info_`, from targets that were Epochs.
     n_steps_ : int
+        Steps behind the fitted weights.
     history : skorch History
         Losses are in standardised units.
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).random((8, 5, 40))  # trials, features, times
+    >>> net = RecurrentRegressor(n_layers=1, n_units=8, max_steps=5, random_state=0)
+    >>> net.fit(X, X.sum(axis=1)).predict(X).shape
+    (8, 40)
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -97,11 +116,11 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
         max_grad_norm: float | str | None = "auto",
         activity_l1: float = 0.0,
         warmup_steps: int = 0,
-        train_split: Any = None,
-        callbacks: Any = None,
+        train_split: float | Splitter | None = None,
+        callbacks: Sequence[Any] | None = None,
         warm_start: bool = False,
         random_state: RandomState = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
         **prefixed: Any,
     ) -> None:
@@ -127,7 +146,7 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
         self.verbose = verbose
         self._store_prefixed(prefixed)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: SoundsLike, y: TrialsLike, groups: ArrayLike | None = None) -> Self:
         """Train from fresh weights.
 
         Parameters
@@ -145,8 +164,18 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
         """
         return self._fit(X, y, groups, resume=self.warm_start and self.initialized_)
 
-    def partial_fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train on from the fitted weights. The first call fixes the scales; see `fit`."""
+    def partial_fit(self, X: SoundsLike, y: TrialsLike, groups: ArrayLike | None = None) -> Self:
+        """Train on from the fitted weights. The first call fixes the scales; see `fit`.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features, n_times)
+            The inputs, such as an encoder's cochleagrams.
+        y : Epochs, or array of shape (n, [n_channels,] n_times)
+            The responses.
+        groups : array of shape (n,) or None, default=None
+            Rows of one group stay on one side of the model's inner split.
+        """
         return self._fit(X, y, groups, resume=self.initialized_)
 
     def electrodes(self, device: Device = "auto") -> Electrodes:
@@ -160,7 +189,7 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
         self.check_is_fitted()
         return RecurrentElectrodes(self, device)
 
-    def _fit(self, X: Any, y: Any, groups: Any, resume: bool) -> Self:
+    def _fit(self, X: SoundsLike, y: TrialsLike, groups: ArrayLike | None, resume: bool) -> Self:
         recipe, batch_size = self.resolve_recipe(), check_count("batch_size", self.batch_size)
         check_number("activity_l1", self.activity_l1, 0)
         responses, X, n_dimensions = check_responses(
@@ -209,7 +238,7 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
         self.run_single_epoch(batches, False, "valid", self.validation_step)
 
     def infer(self, x: Inputs, **kwargs: Any) -> Any:
-        """Give a batch's standardised predictions, and the penalty on its activity."""
+        """Return a batch's standardised predictions, and the penalty on its activity."""
         outputs, activations = super().infer(x.distinct, **kwargs)
         rows, penalty = x.rows.to(outputs.device), None
         if self.activity_l1:
@@ -217,8 +246,10 @@ class RecurrentRegressor(ResponsePredictionMixin, BaseNet, NeuralNetRegressor):
             penalty = self.activity_l1 * each.index_select(0, rows).mean()
         return outputs.index_select(0, rows), penalty
 
-    def get_loss(self, y_pred: Any, y_true: Tensor, X: Any = None, training: bool = False) -> Any:
-        """Give the MSE, plus the penalty while training."""
+    def get_loss(
+        self, y_pred: Any, y_true: Tensor, X: SoundsLike | None = None, training: bool = False
+    ) -> Any:
+        """Return the MSE, plus the penalty while training."""
         outputs, penalty = y_pred
         loss = self.criterion_(outputs, y_true.to(outputs.device))
         return loss + penalty if training and self.activity_l1 else loss

@@ -22,7 +22,7 @@ class Scan(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, drive: Tensor, weight: Tensor, rectify: bool) -> Tensor:
-        """Give the states."""
+        """Return the states."""
         states = drive.detach().clone(memory_format=torch.contiguous_format)
         values, transposed = states.numpy(), np.ascontiguousarray(weight.detach().numpy().T)
         _scan(values, values, transposed, rectify, False)

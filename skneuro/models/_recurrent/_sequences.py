@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from skorch.dataset import Dataset
 from torch import Tensor
 
-from skneuro._types import Indices, Singles
+from skneuro._types import Indices, Singles, SoundsLike, TrialsLike
 from skneuro._validation import Trials, check_trials, is_epochs
 
 
@@ -28,7 +28,7 @@ class Inputs:
 class Sequences(Dataset):
     """A skorch dataset of `X` and `y` as given, with scaled copies for training."""
 
-    def __init__(self, X: NDArray[Any], y: Any, gain: float, targets: NDArray[Any]) -> None:
+    def __init__(self, X: NDArray[Any], y: TrialsLike, gain: float, targets: NDArray[Any]) -> None:
         self.X, self.y = X, y
         firsts, self.rows = find_distinct(X)
         # Time-major, as the network reads it.
@@ -64,7 +64,7 @@ class Sequences(Dataset):
 
 
 def find_distinct(X: NDArray[Any]) -> tuple[Indices, Indices]:
-    """Give the first row with each distinct content, and each row's place among those."""
+    """Return the first row with each distinct content, and each row's place among those."""
     firsts: list[int] = []
     by_hash: dict[int, list[int]] = {}
     places = np.empty(len(X), dtype=np.intp)
@@ -83,7 +83,7 @@ def scale_inputs(X: NDArray[Any], gain: float) -> Singles:
     return (X * gain).astype(np.float32, copy=False)
 
 
-def check_features(X: Any) -> NDArray[Any]:
+def check_features(X: SoundsLike) -> NDArray[Any]:
     """Validate inputs of shape (n, n_features, n_times), or (n, n_times) for one feature."""
     if isinstance(X, list | tuple) and len(shapes := {np.shape(row) for row in X}) > 1:
         raise ValueError(
@@ -93,7 +93,7 @@ def check_features(X: Any) -> NDArray[Any]:
     return check_trials(X).data
 
 
-def check_responses(y: Any, X: NDArray[Any]) -> tuple[Trials, NDArray[Any], int]:
+def check_responses(y: TrialsLike, X: NDArray[Any]) -> tuple[Trials, NDArray[Any], int]:
     """Validate responses to `X`. Give them, the inputs that they kept, and their dimensions."""
     if y is None:
         raise ValueError("This regressor requires y to be passed, but the target y is None.")

@@ -22,14 +22,29 @@ class Eve(torch.optim.Adam):
     Parameters
     ----------
     params : iterable of tensors or of parameter groups
+        What to optimise.
     lr : float, default=1e-3
+        The learning rate.
     betas : (float, float), default=(0.9, 0.999)
+        Adam's decay rates for the gradient and its square.
     eps : float, default=1e-8
+        Keeps Adam's divisor above 0.
     weight_decay : float, default=0.0
         As in `torch.optim.Adam`.
     beta3 : float, default=0.999
+        The decay rate of the divisor ``d``.
     thresholds : (float, float), default=(0.1, 10.0)
         ``k`` and ``K``.
+
+    References
+    ----------
+    - Koushik and Hayashi. arXiv:1611.01505.
+
+    Examples
+    --------
+    >>> from skneuro.models import DilatedConvClassifier
+    >>> DilatedConvClassifier(optimizer=Eve, lr=1e-4).resolve_recipe().optimizer is Eve
+    True
     """
 
     def __init__(

@@ -3,16 +3,21 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from skorch.callbacks import Callback
 from skorch.dataset import ValidSplit
+from skorch.history import History
 
-from skneuro._types import Indices, Mask
+from skneuro._types import Indices, Mask, RandomState, Splitter
 from skneuro._validation import check_number
 from skneuro.models._skorch._training import StopTraining
 
 
 def split_for_validation(
-    train_split: Any, members: Mask, groups: Any, random_state: Any
+    train_split: float | Splitter | None,
+    members: Mask,
+    groups: ArrayLike | None,
+    random_state: RandomState,
 ) -> tuple[Any, Any]:
     """Split samples into training and validation, never dividing a group.
 
@@ -79,7 +84,7 @@ class StepPatience(Callback):
             raise StopTraining
 
 
-def best_step(history: Any) -> int:
+def best_step(history: History) -> int:
     """Find the step with the highest ``valid_acc``; a lower loss breaks ties."""
     best = max(history, key=lambda epoch: (epoch["valid_acc"], -epoch.get("valid_loss", 0)))
     return int(best["step"])

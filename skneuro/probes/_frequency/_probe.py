@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skneuro._types import Floats, RandomState
+from skneuro._types import Device, Floats, Layers, RandomState
 from skneuro._validation import check_below_nyquist, check_choice, check_positive
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._frequency._tuning import COLUMNS, CRITERION, FrequencyTuning
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._noise import noise_limit
 from skneuro.probes._recording._preparation import Preparation
 from skneuro.stimuli import tone
@@ -28,7 +29,8 @@ class FrequencyProbe(BaseProbe):
 
     Parameters
     ----------
-    model : as in `ModulationProbe`
+    model : estimator, torch.nn.Module, function or ForeignModel
+        The model to measure; see `ModulationProbe`.
     protocol : {"quick", "paper"}, default="quick"
         32 frequencies by at least 10 amplitudes, or 256 by 256.
     frequencies : array or None, default=None
@@ -45,28 +47,42 @@ class FrequencyProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : FrequencyTuning
-    model_ : the model that was measured
+        What was measured, with its tables and plots.
+    model_ : estimator, module or function
+        The model that was measured, after any training.
     units_ : DataFrame
         ``tuning_.to_frame()``.
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> net = load_pretrained("esc10-small")
+    >>> probe = FrequencyProbe(net, frequencies=[500, 2000], levels=[0.1, 1]).fit()
+    >>> probe.tuning_.responses.shape  # units, amplitudes, frequencies
+    (320, 2, 2)
     """
 
     _columns = COLUMNS
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         protocol: str = "quick",
         frequencies: ArrayLike | None = None,
         levels: ArrayLike | None = None,
         *,
         duration: float = 0.02,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
@@ -77,7 +93,13 @@ class FrequencyProbe(BaseProbe):
         self.verbose = verbose
 
     def below_nyquist(self, sfreq: float) -> Self:
-        """Drop the frequencies that a model at `sfreq` cannot hear."""
+        """Drop the frequencies that a model at `sfreq` cannot hear.
+
+        Parameters
+        ----------
+        sfreq : float
+            The model's rate in Hz.
+        """
         frequencies = self._grid()[0]
         return self.set_params(frequencies=frequencies[frequencies < sfreq / 2])
 
@@ -150,7 +172,7 @@ class FrequencyProbe(BaseProbe):
     def _play(
         self, preparation: Preparation, frequencies: Floats, amplitudes: Floats, stage: int
     ) -> Floats:
-        """Give the mean activity under each tone, shape (n_units, n_amplitudes, n_frequencies)."""
+        """Average each unit under each tone: shape (n_units, n_amplitudes, n_frequencies)."""
         trials = [(_mean_activity, (f, a, self.duration)) for a in amplitudes for f in frequencies]
         activity = np.empty((len(preparation.layers), len(trials)))
         verbose = self.verbose if len(amplitudes) > 1 else 0

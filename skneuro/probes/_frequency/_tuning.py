@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skneuro import viz
-from skneuro._types import Axes, Figure, Floats
+from skneuro._types import Axes, Figure, Floats, LayerName, Layers
 from skneuro._validation import check_positive
 from skneuro.probes._unit_index import UnitIndex
 
@@ -35,9 +35,11 @@ class FrequencyTuning(UnitIndex):
     silence : array of shape (n_units,)
         Activity in silence.
     layers : array of shape (n_units,)
+        Each unit's layer.
     activity_scale : array of shape (n_units,)
         The activity that counts as 1; see `ModulationTuning`.
     settings : mapping
+        What made the result, as plain values.
     noise : array of shape (n_units,) or None
         The rise above silence that a model's own noise could produce. A response must exceed it.
     """
@@ -58,6 +60,11 @@ class FrequencyTuning(UnitIndex):
 
     def thresholds(self, criterion: float = CRITERION) -> Floats:
         """Find the smallest amplitude that raises a unit by more than `criterion` above silence.
+
+        Parameters
+        ----------
+        criterion : float, default=0.01
+            The rise in activity that counts as a response, in units of `activity_scale`.
 
         Returns
         -------
@@ -95,18 +102,46 @@ class FrequencyTuning(UnitIndex):
         )
         return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
-    def plot(self, ax: Axes | None = None, *, layers: Any = None) -> Figure:
-        """Draw all tuning curves of some layers (by default four), at three criteria."""
+    def plot(self, ax: Axes | None = None, *, layers: Layers = None, **style: Any) -> Figure:
+        """Draw all tuning curves of some layers (by default four), at three criteria.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        layers : sequence or None, default=None
+            The layers to draw. None means four, evenly spaced.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         curves = {
             f"Criterion {criterion:g}": self._by_layer(
                 self.thresholds(criterion), self._some(layers)
             )
             for criterion in CRITERIA
         }
-        return viz.plot_threshold_heatmaps(curves, self.frequencies, self.amplitudes, ax=ax)
+        return viz.plot_threshold_heatmaps(
+            curves, self.frequencies, self.amplitudes, ax=ax, **style
+        )
 
-    def plot_unit(self, layer: Any, unit: int, ax: Axes | None = None) -> Figure:
-        """Draw one unit's response area, with its tuning curves."""
+    def plot_unit(
+        self, layer: LayerName, unit: int, ax: Axes | None = None, **style: Any
+    ) -> Figure:
+        """Draw one unit's response area, with its tuning curves.
+
+        Parameters
+        ----------
+        layer : int or str
+            The unit's layer, as in `layers`.
+        unit : int
+            The unit's index within its layer, from 0.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         row = self.row(layer, unit)
         return viz.plot_response_area(
             self.frequencies,
@@ -115,6 +150,7 @@ class FrequencyTuning(UnitIndex):
             {f"{criterion:g}": self.thresholds(criterion)[row] for criterion in CRITERIA},
             title=f"Layer {layer}, unit {unit}",
             ax=ax,
+            **style,
         )
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ Intervals = Sequence[tuple[float, float]]
 
 
 def class_limits(intervals: Intervals) -> dict[str, list[tuple[float, float]]]:
-    """Give each class's latencies as [start, stop). Where they overlap, the first class wins.
+    """Return each class's latencies as [start, stop). Where they overlap, the first class wins.
 
     The paper's second rule for "alpha" needs the activity after onset to stay under half of that
     before it, so its peak is before the onset too.

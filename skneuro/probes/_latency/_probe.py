@@ -8,12 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._types import Floats, Mask, RandomState, Sound
+from skneuro._types import Device, Floats, Layers, Mask, RandomState, Sound
 from skneuro._validation import check_choice
 from skneuro.models import RecurrentRegressor
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._latency._classes import CLASSES
 from skneuro.probes._latency._tuning import COLUMNS, LatencyTuning, check_conditions
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._networks import NetworkPreparation
 from skneuro.probes._recording._noise import noise_limit
 from skneuro.probes._recording._preparation import ROUNDING, Preparation
@@ -31,6 +32,7 @@ class LatencyProbe(BaseProbe):
     Parameters
     ----------
     model : Pipeline of an encoder and a RecurrentRegressor, or any model that `UnitRecorder` takes
+        The model to measure; see `ModulationProbe`.
     conditions : mapping of str to Stimulus
         With one rate and one epoch.
     m, r, relative : int, float and bool, default=2, 0.15 and True
@@ -41,27 +43,41 @@ class LatencyProbe(BaseProbe):
     Attributes
     ----------
     tuning_ : LatencyTuning
-    model_ : the model that was measured
+        What was measured, with its tables and plots.
+    model_ : estimator, module or function
+        The model that was measured, after any training.
     units_ : DataFrame
         ``tuning_.to_frame()``.
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skneuro.stimuli import Stimulus
+    >>> beep = Stimulus.from_tones([(0, 0.1, 1000, 70)], sfreq=8000, tmin=-0.1, tmax=0.5)
+    >>> LatencyProbe(np.abs, {"beep": beep}, sfreq=8000).fit().units_["class"].tolist()
+    ['onset']
     """
 
     _columns = COLUMNS
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         conditions: Mapping[str, Stimulus],
         *,
         m: int = 2,
         r: float = 0.15,
         relative: bool = True,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
     ) -> None:
         super().__init__(model, layers, select, sfreq, None, random_state, n_jobs, device)
         self.conditions = conditions
@@ -69,7 +85,7 @@ class LatencyProbe(BaseProbe):
         self.r = r
         self.relative = relative
 
-    def silence(self, select: Any) -> Floats:
+    def silence(self, select: Selection) -> Floats:
         """Predict each condition's response with some units cut off from the network.
 
         Parameters
@@ -89,6 +105,7 @@ class LatencyProbe(BaseProbe):
         Parameters
         ----------
         by : {"class", "unit"}, default="class"
+            Silence whole classes, or one unit at a time.
 
         Returns
         -------
@@ -165,7 +182,7 @@ class LatencyProbe(BaseProbe):
 
 
 def _traces(preparation: Preparation, sound: Sound) -> tuple[Floats, NDArray[Any]]:
-    """Give the samples of the frames, and every unit's response at them."""
+    """Return the samples of the frames, and every unit's response at them."""
     return preparation.traces(
         sound, np.ones(len(preparation.layers), dtype=bool), preparation.has_elu_rates
     )

@@ -34,6 +34,7 @@ class LatencyTuning(UnitIndex):
     times : array of shape (n_times,)
         In seconds.
     layers : array of shape (n_units,)
+        Each unit's layer.
     conditions : mapping of str to Stimulus
         Their tone intervals set the limits of the classes.
     settings : mapping, optional
@@ -123,7 +124,7 @@ class LatencyTuning(UnitIndex):
         return counts.reindex(CLASSES, fill_value=0)
 
     def class_table(self) -> pd.DataFrame:
-        """Give the paper's Table 1: counts with totals, and the first condition's limits."""
+        """Return the paper's Table 1: counts with totals, and the first condition's limits."""
         table = self.class_counts().add_prefix("layer ").rename_axis(columns=None)
         table["total"] = table.sum(axis=1)
         table.loc["total"] = table.sum()
@@ -153,6 +154,7 @@ class LatencyTuning(UnitIndex):
         Parameters
         ----------
         over : {"conditions", "layers", "units"}
+            What the points are.
 
         Returns
         -------
@@ -174,32 +176,75 @@ class LatencyTuning(UnitIndex):
         order = np.concatenate([*self._by_layer(np.arange(len(self.layers))).values()])
         return pd.concat(tables, names=["layer"]).iloc[np.argsort(order)]
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the number of units of each class in each layer."""
-        return viz.plot_class_counts(self.class_counts(), ax=ax)
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw the number of units of each class in each layer.
 
-    def plot_activations(self, outputs: Any = None, ax: Axes | None = None) -> Figure:
-        """Draw each layer's activations in each condition; see `viz.plot_activations`."""
-        return viz.plot_activations(self._grid(), self.times, self._edges(), outputs, ax=ax)
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
+        return viz.plot_class_counts(self.class_counts(), ax=ax, **style)
+
+    def plot_activations(self, outputs: Any = None, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each layer's activations in each condition; see `viz.plot_activations`.
+
+        Parameters
+        ----------
+        outputs : mapping or None, default=None
+            Curves for a last row, as ``{condition: {label: array of shape (n_times,)}}``.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
+        return viz.plot_activations(
+            self._grid(), self.times, self._edges(), outputs, ax=ax, **style
+        )
 
     def plot_traces(self, ax: Axes | None = None) -> Figure:
-        """Draw every unit's response in each condition, coloured by its class."""
+        """Draw every unit's response in each condition, coloured by its class.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        """
         return viz.plot_class_traces(self._grid(), self.times, self._by_layer(self.classes), ax=ax)
 
     def plot_pca(self, ax: Axes | None = None) -> Figure:
-        """Draw the three PCAs."""
+        """Draw the three PCAs.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        """
         units = self.pca("units").assign(label=self.classes)
         tables = {name.capitalize(): self.pca(name) for name in ("conditions", "layers")}
         tables |= {f"Units of layer {layer}": table for layer, table in units.groupby("layer")}
         return viz.plot_components(tables, ax=ax)
 
-    def plot_entropy(self, ax: Axes | None = None) -> Figure:
-        """Draw `entropy_table`."""
+    def plot_entropy(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw `entropy_table`.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         table = self.entropy_table()
         names = {"n_zero": "Units with no entropy", "mean_nonzero": "Mean entropy of the others"}
         columns = list(self.conditions)
         return viz.plot_bars(
-            {name: table[key].unstack()[columns] for key, name in names.items()}, ax=ax
+            {name: table[key].unstack()[columns] for key, name in names.items()}, ax=ax, **style
         )
 
     def _grid(self) -> dict[str, dict[Any, NDArray[Any]]]:

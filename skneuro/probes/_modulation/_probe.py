@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro import viz
-from skneuro._types import Axes, Figure, Floats, RandomState
+from skneuro._types import Axes, Device, Figure, Floats, Layers, RandomState
 from skneuro._validation import (
     check_below_nyquist,
     check_choice,
@@ -21,10 +20,11 @@ from skneuro._validation import (
     check_number,
     check_positive,
 )
-from skneuro.probes._base import BaseProbe
+from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._protocol import PROTOCOLS, Protocol, Trial
 from skneuro.probes._modulation._tuning import COLUMNS, ModulationTuning, check_rates
+from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._noise import noise_limit
 from skneuro.probes._recording._preparation import Preparation
 
@@ -72,37 +72,53 @@ class ModulationProbe(BaseProbe):
     n_jobs : int or None, default=None
         Processes to share the stimuli among. One process already uses every core.
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
     verbose : int, default=0
         1 shows a progress bar.
 
     Attributes
     ----------
     tuning_ : ModulationTuning
-    model_ : the model that was measured
+        What was measured, with its tables and plots.
+    model_ : estimator, module or function
+        The model that was measured, after any training.
     units_ : DataFrame
         ``tuning_.to_frame()``.
     layers_ : DataFrame
         Each layer's name, width, frame rate in Hz, and delay in seconds. Every probe has it.
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def boxcar(sounds):  # a unit that averages the rectified sound over 10 ms
+    ...     return np.convolve(np.abs(sounds[0]), np.ones(80))[: sounds.shape[1]]
+    >>> tuning = ModulationProbe(boxcar, sfreq=8000, rms=0.1).fit().tuning_
+    >>> tuning.types().tolist()
+    ['low-pass']
     """
 
     _columns = COLUMNS
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         protocol: str = "quick",
         rates: ArrayLike | None = None,
         *,
         duration: float | None = None,
         n_carriers: int | None = None,
         warmup: float | None = None,
-        layers: Any = None,
-        select: Any = None,
+        layers: Layers = None,
+        select: Selection = None,
         sfreq: float | None = None,
         rms: float | None = None,
         random_state: RandomState = 0,
         n_jobs: int | None = None,
-        device: Any = "auto",
+        device: Device = "auto",
         verbose: int = 0,
     ) -> None:
         super().__init__(model, layers, select, sfreq, rms, random_state, n_jobs, device)
@@ -114,7 +130,7 @@ class ModulationProbe(BaseProbe):
         self.verbose = verbose
 
     def resolve_protocol(self) -> Protocol:
-        """Give the named protocol, with `rates`, `duration` and `n_carriers` put in."""
+        """Return the named protocol, with `rates`, `duration` and `n_carriers` put in."""
         protocol = PROTOCOLS[check_choice("protocol", self.protocol, PROTOCOLS)]
         if self.rates is not None:
             protocol = replace(protocol, rates=check_rates(self.rates))
@@ -131,7 +147,19 @@ class ModulationProbe(BaseProbe):
         rates: Sequence[float] = (2, 8, 32, 128),
         ax: Axes | None = None,
     ) -> Figure:
-        """Draw one unit's activity during four cycles at each of `rates`, beside its curves."""
+        """Draw one unit's activity during four cycles at each of `rates`, beside its curves.
+
+        Parameters
+        ----------
+        layer : int
+            The unit's layer, from 1.
+        unit : int
+            The unit's index within its layer, from 0.
+        rates : sequence of float, default=(2, 8, 32, 128)
+            The modulation rates to play, in Hz and rising.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        """
         check_is_fitted(self)
         preparation, tuning = self.preparation_, self.tuning_
         support = np.arange(len(tuning.layers)) == tuning.row(layer, unit)

@@ -56,7 +56,7 @@ class Protocol:
         return trials
 
     def _seconds(self, rate: float | None, preparation: Preparation) -> float:
-        """Give the time to analyse at one rate."""
+        """Return the time to analyse at one rate."""
         # Each further length costs such a preparation a control trial, so fast rates share one.
         shares_length = (
             not preparation.only_follows_sound and (rate or 0) * self.duration >= _MANY_CYCLES
@@ -106,7 +106,7 @@ class Trial:
             yield start, envelope * rng.standard_normal(len(times))
 
     def run(self, preparation: Preparation) -> Floats:
-        """Give each unit's synchrony and mean activity, shape (2, n_units)."""
+        """Return each unit's synchrony and mean activity, shape (2, n_units)."""
         means = self._phase_means(preparation)
         if self.rate and self.whole_cycles and not preparation.only_follows_sound:
             # A response turns over with the envelope, but the model's own rhythm cancels.
@@ -125,6 +125,6 @@ class Trial:
         return means
 
     def spectrum(self, preparation: Preparation, rates: Floats) -> NDArray[np.complex128]:
-        """Give each unit's Fourier components at 0 Hz and `rates`: (1 + n_rates, n_units)."""
+        """Return each unit's Fourier components at 0 Hz and `rates`: (1 + n_rates, n_units)."""
         pieces = self.stimulus(preparation.sfreq, preparation.rms)
         return preparation.spectrum(pieces, self.warmup, np.r_[0, rates])

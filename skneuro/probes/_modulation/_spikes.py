@@ -1,5 +1,6 @@
 """Modulation curves and their significance, from spike times."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,13 @@ from skneuro.metrics import phase_basis, synchrony_from_sums
 
 
 def spike_curves(
-    rates: Floats, spikes: Any, baseline: Any, window: tuple[float, float], alpha: float
+    rates: Floats,
+    spikes: Sequence[Any],
+    baseline: Sequence[Any],
+    window: tuple[float, float],
+    alpha: float,
 ) -> dict[str, Any]:
-    """Give the arguments of `ModulationTuning`; see its `from_spikes`."""
+    """Return the arguments of `ModulationTuning`; see its `from_spikes`."""
     start, stop = window
     spans = np.floor((stop - start) * rates + 1e-9) / rates  # whole cycles
     if not spans.min() > 0:
@@ -59,7 +64,7 @@ def spike_curves(
 
 
 def _pooled(trials: Any, start: float, stop: float, name: str) -> tuple[Floats, int]:
-    """Give the spikes inside a window, and the number of trials."""
+    """Return the spikes inside a window, and the number of trials."""
     is_one_trial = len(trials) == 0 or np.ndim(trials[0]) == 0
     times = np.concatenate(
         [np.asarray(t, dtype=float) for t in ([trials] if is_one_trial else trials)]

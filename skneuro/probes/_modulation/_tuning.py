@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro import viz
-from skneuro._types import Axes, Figure, Floats, Mask
+from skneuro._types import Axes, Figure, Floats, LayerName, Mask
 from skneuro._validation import check_choice, check_number
 from skneuro.probes._modulation import _curve_features as features
 from skneuro.probes._unit_index import UnitIndex
@@ -46,6 +46,7 @@ class ModulationTuning(UnitIndex):
     nyquist : float or array of shape (n_units,), default=inf
         Half of each unit's frame rate. Its synchrony is NaN from there on.
     significant : boolean array of shape (2, n_units, n_rates), optional
+        Which points of synchrony and of activity passed a test, in place of the fixed thresholds.
     varies : boolean array of shape (2, n_units), optional
         Test results for synchrony and for activity, in place of the fixed thresholds: which points
         count, and which curves are not flat. `from_spikes` sets them.
@@ -56,6 +57,19 @@ class ModulationTuning(UnitIndex):
     noise : array of shape (2, n_units, n_rates), optional
         The synchrony, and the rise in activity, that a model's own noise could produce. A point
         must exceed it, and so must the range of a curve that is not flat.
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
+
+    Examples
+    --------
+    >>> tuning = ModulationTuning(
+    ...     rates=[4, 16, 64], synchrony=[[0.2, 0.6, 0.1]], activity=[[1, 1, 1]], baseline=[1],
+    ...     layers=["IC"],
+    ... )
+    >>> tuning.best_frequency().tolist()
+    [16.0]
     """
 
     CUTOFF_CRITERIA: ClassVar = features.CUTOFF_CRITERIA
@@ -100,7 +114,7 @@ class ModulationTuning(UnitIndex):
             object.__setattr__(self, name, array)
 
     def significant_curves(self, curve: str = "synchrony") -> Floats:
-        """Give the curves with NaN where they are not significant.
+        """Return the curves with NaN where they are not significant.
 
         Parameters
         ----------
@@ -127,7 +141,7 @@ class ModulationTuning(UnitIndex):
         return np.where(counts, values, np.nan)
 
     def _noise(self, curve: str) -> Floats:
-        """Give `noise` in the unit of `significant_curves`."""
+        """Return `noise` in the unit of `significant_curves`."""
         if self.noise is None or curve == "product":
             return np.zeros_like(self.activity)
         if curve == "synchrony":
@@ -144,8 +158,8 @@ class ModulationTuning(UnitIndex):
     def from_spikes(
         cls,
         rates: ArrayLike,
-        spikes: Any,
-        baseline: Any,
+        spikes: Sequence[Any],
+        baseline: Sequence[Any],
         window: tuple[float, float],
         layers: ArrayLike | None = None,
         *,
@@ -160,6 +174,7 @@ class ModulationTuning(UnitIndex):
         Parameters
         ----------
         rates : array of shape (n_rates,)
+            Modulation rates in Hz.
         spikes : nested sequence
             ``spikes[neuron][rate]`` is a list with an array of spike times per trial, or one such
             array. Times are in seconds from the stimulus's onset.
@@ -190,6 +205,7 @@ class ModulationTuning(UnitIndex):
         Parameters
         ----------
         curve : {"synchrony", "activity", "product"}, default="synchrony"
+            The curve to read: phase locking, mean activity, or the two multiplied.
 
         Returns
         -------
@@ -203,6 +219,7 @@ class ModulationTuning(UnitIndex):
         Parameters
         ----------
         curve : {"synchrony", "activity", "product"}, default="synchrony"
+            The curve to read: phase locking, mean activity, or the two multiplied.
 
         Returns
         -------
@@ -217,6 +234,7 @@ class ModulationTuning(UnitIndex):
         Parameters
         ----------
         curve : {"synchrony", "activity", "product"}, default="synchrony"
+            The curve to read: phase locking, mean activity, or the two multiplied.
         criterion : str, default="peak_80"
             The level to cross: "peak_80", "peak_50" or "peak_3db" relative to the peak;
             "range_10", a tenth of the way from minimum to peak; or "absolute_0.1".
@@ -250,14 +268,38 @@ class ModulationTuning(UnitIndex):
         )
         return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw every unit's best and cutoff frequency against its layer, with the medians."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw every unit's best and cutoff frequency against its layer, with the medians.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         frame = self.to_frame()
         measures = {name: self._by_layer(frame[name]) for name in ("tbmf", "tucf", "rbmf", "rucf")}
-        return viz.plot_frequencies_by_layer(measures, self.rates, ax=ax)
+        return viz.plot_frequencies_by_layer(measures, self.rates, ax=ax, **style)
 
-    def plot_unit(self, layer: Any, unit: int, ax: Axes | None = None) -> Figure:
-        """Draw one unit's synchrony and activity against the modulation rate."""
+    def plot_unit(
+        self, layer: LayerName, unit: int, ax: Axes | None = None, **style: Any
+    ) -> Figure:
+        """Draw one unit's synchrony and activity against the modulation rate.
+
+        Parameters
+        ----------
+        layer : int or str
+            The unit's layer, as in `layers`.
+        unit : int
+            The unit's index within its layer, from 0.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         row = self.row(layer, unit)
         hidden = False if self.aliased is None else self.aliased[row]
         return viz.plot_unit_curves(
@@ -268,23 +310,55 @@ class ModulationTuning(UnitIndex):
             types=(self.types("synchrony")[row], self.types("activity")[row]),
             title=f"Layer {layer}, unit {unit}",
             ax=ax,
+            **style,
         )
 
-    def plot_heatmaps(self, layers: Sequence[Any] | None = None, ax: Axes | None = None) -> Figure:
-        """Draw all curves of some layers (by default four, evenly spaced), each over its peak."""
+    def plot_heatmaps(
+        self, layers: Sequence[Any] | None = None, ax: Axes | None = None, **style: Any
+    ) -> Figure:
+        """Draw all curves of some layers (by default four, evenly spaced), each over its peak.
+
+        Parameters
+        ----------
+        layers : sequence or None, default=None
+            The layers to draw. None means four, evenly spaced.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         curves = {
             code: self._by_layer(self.significant_curves(curve), self._some(layers))
             for code, curve in _CODES.items()
         }
-        return viz.plot_tuning_heatmaps(curves, self.rates, ax=ax)
+        return viz.plot_tuning_heatmaps(curves, self.rates, ax=ax, **style)
 
-    def plot_types(self, ax: Axes | None = None) -> Figure:
-        """Draw the number of units of each type against the layer."""
+    def plot_types(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw the number of units of each type against the layer.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         types = {code: self._by_layer(self.types(curve)) for code, curve in _CODES.items()}
-        return viz.plot_type_counts(types, features.TYPES, ax=ax)
+        return viz.plot_type_counts(types, features.TYPES, ax=ax, **style)
 
-    def plot_histograms(self, ax: Axes | None = None) -> Figure:
-        """Draw histograms of the best and cutoff frequencies in each layer."""
+    def plot_histograms(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw histograms of the best and cutoff frequencies in each layer.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         frequencies = {
             code: {
                 "Best": self._by_layer(self.best_frequency(curve)),
@@ -292,12 +366,27 @@ class ModulationTuning(UnitIndex):
             }
             for code, curve in _CODES.items()
         }
-        return viz.plot_frequency_histograms(frequencies, self.rates, ax=ax)
+        return viz.plot_frequency_histograms(frequencies, self.rates, ax=ax, **style)
 
-    def plot_q(self, layers: Sequence[Any] | None = None, ax: Axes | None = None) -> Figure:
-        """Draw histograms of Q in some layers; by default, in all."""
+    def plot_q(
+        self, layers: Sequence[Any] | None = None, ax: Axes | None = None, **style: Any
+    ) -> Figure:
+        """Draw histograms of Q in some layers; by default, in all.
+
+        Parameters
+        ----------
+        layers : sequence or None, default=None
+            The layers to draw. None means all.
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         chosen = self._by_layer(self.q, None if layers is None else self._some(layers))
-        return viz.plot_distribution({f"Layer {key}": q for key, q in chosen.items()}, "Q", ax=ax)
+        return viz.plot_distribution(
+            {f"Layer {key}": q for key, q in chosen.items()}, "Q", ax=ax, **style
+        )
 
     def __repr__(self) -> str:
         temporal, rate = ((self.types(curve) != "flat").sum() for curve in _CODES.values())

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from skneuro._device import resolve_device
-from skneuro._types import Estimator, Sound
+from skneuro._types import Device, Estimator, Layers, Sound
 from skneuro.models import Recordable
 
 OnOutput = Callable[[str, Tensor], None]
@@ -33,6 +33,7 @@ class ForeignModel:
     Parameters
     ----------
     model : torch.nn.Module or callable
+        The module, or a function from a batch of sounds to activations.
     front_end : callable or None, default=None
         Turns one sound, a float32 array of shape (n_times,), into the model's batched input.
     input_duration : float or None, default=None
@@ -48,6 +49,14 @@ class ForeignModel:
         that a layer that is never negative stays as it is, and an ``nn.ELU`` gets its alpha added.
         In any other layer, a unit is half-wave rectified above its resting level: the lower of its
         mean responses to steady noise at `rms` and 20 dB below.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skneuro.probes import UnitRecorder
+    >>> model = ForeignModel(torch.nn.Sequential(torch.nn.AvgPool1d(80)), to_rate=torch.abs)
+    >>> UnitRecorder(model, ["0"], sfreq=8000).fit().layers_["frame_rate"].tolist()
+    [100.0]
     """
 
     model: Any
@@ -87,13 +96,13 @@ class ModuleRunner:
 
     mode: Any
 
-    def __init__(self, module: nn.Module, layers: Any, device: Any) -> None:
+    def __init__(self, module: nn.Module, layers: Layers, device: Device) -> None:
         self.names = _find_layers(module, layers)
         self.module, self.device = private_copy(module), device
         self.lock, self.mode = threading.Lock(), contextlib.nullcontext
 
     def for_shapes(self) -> "ModuleRunner":
-        """Give a quick runner whose outputs are right only in shape.
+        """Return a quick runner whose outputs are right only in shape.
 
         It has a twin of its own, since a module may keep what it computes.
         """
@@ -102,7 +111,7 @@ class ModuleRunner:
         return runner
 
     def offset(self, name: str) -> float:
-        """Give what to add to a layer's activations so that their floor is 0."""
+        """Return what to add to a layer's activations so that their floor is 0."""
         part = self.module.get_submodule(name)
         return part.alpha if isinstance(part, nn.ELU) else 0.0
 
@@ -157,12 +166,12 @@ class FunctionRunner:
 
     layouts: tuple[Any, ...] = ((None,), ())
 
-    def __init__(self, function: Callable[[Any], Any], layers: Any) -> None:
+    def __init__(self, function: Callable[[Any], Any], layers: Layers) -> None:
         self.function = function
         self.names = [] if layers is None else [str(name) for name in np.atleast_1d(layers)]
 
     def for_shapes(self) -> "FunctionRunner":
-        """Give itself: a function has no twin to spoil."""
+        """Return itself: a function has no twin to spoil."""
         return self
 
     def offset(self, name: str) -> float:
@@ -206,7 +215,7 @@ def private_copy(module: nn.Module, share_weights: bool = True) -> nn.Module:
     return copy.deepcopy(module, shared).eval()
 
 
-def _find_layers(module: nn.Module, layers: Any) -> list[str]:
+def _find_layers(module: nn.Module, layers: Layers) -> list[str]:
     known = [name for name, _ in module.named_modules()]
     if layers is None or len(np.atleast_1d(layers)) == 0:
         raise ValueError(

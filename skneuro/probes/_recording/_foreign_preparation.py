@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skneuro._types import Sound
+from skneuro._types import Device, Layers, Sound
 from skneuro._validation import check_positive, check_sfreq, check_sound_length
 from skneuro.models import Block
 from skneuro.probes._recording._foreign_model import (
@@ -27,7 +27,14 @@ _BLOCK_FRAMES = 2**16  # handed over at a time, which bounds the size of a reduc
 class ForeignPreparation(Preparation):
     """A module or function that takes a whole sound in one pass, so it may look ahead or attend."""
 
-    def __init__(self, spec: ForeignModel, layers: Any, sfreq: Any, rms: Any, device: Any) -> None:
+    def __init__(
+        self,
+        spec: ForeignModel,
+        layers: Layers,
+        sfreq: float | None,
+        rms: float | None,
+        device: Device,
+    ) -> None:
         if sfreq is None:
             raise ValueError("A torch module or a function needs sfreq: its input's rate in Hz.")
         self.sfreq = check_sfreq(sfreq)

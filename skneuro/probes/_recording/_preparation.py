@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from skneuro._types import Floats, Mask, Singles, Sound
+from skneuro._types import Floats, Mask, Singles, Sound, SoundsLike
 from skneuro._validation import check_sounds
 from skneuro.models import Block
 
@@ -27,7 +27,7 @@ class Clock(NamedTuple):
     hop: float = 1
 
     def samples(self, block: Block) -> Floats:
-        """Give the sample of each row of a block."""
+        """Return the sample of each row of a block."""
         return self.first + self.hop * np.arange(block.start, block.start + len(block.values), 1.0)
 
 
@@ -73,19 +73,53 @@ class Preparation:
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
-        """Play consecutive pieces of one sound. See `DilatedStream.run` for the options."""
+        """Play consecutive pieces of one sound. See `DilatedStream.run` for the options.
+
+        Parameters
+        ----------
+        pieces : iterable of arrays of shape (n_times,)
+            Consecutive parts of one sound, as float32.
+        listen : callable
+            Takes each `models.Block` of the response.
+        after_silence : bool
+            Whether every layer must respond from the first sample on, as if silence came before.
+        as_rates : bool
+            Read rates, which are never negative, in place of raw activations.
+        """
         raise NotImplementedError
 
     def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
-        """Yield `function` of each trial, in threads if that is safe and pays."""
+        """Yield `function` of each trial, in threads if that is safe and pays.
+
+        Parameters
+        ----------
+        function : callable
+            Runs one trial.
+        trials : iterable
+            Its arguments.
+        """
         return map(function, trials)
 
-    def prepare(self, X: Any) -> Any:
-        """Validate users' input. Each item of the result can be played."""
+    def prepare(self, X: SoundsLike) -> Any:
+        """Validate users' input. Each item of the result can be played.
+
+        Parameters
+        ----------
+        X : array of shape (n_sounds, n_times) or list of 1-D arrays
+            Sounds at the model's rate.
+        """
         return check_sounds(X, self.sfreq)
 
     def call_parts(self, module: torch.nn.Module, sound: Sound) -> None:
-        """Play a sound to a twin of the model's torch module, calling its parts' hooks."""
+        """Play a sound to a twin of the model's torch module, calling its parts' hooks.
+
+        Parameters
+        ----------
+        module : torch.nn.Module
+            The twin, on the CPU.
+        sound : array of shape (n_times,)
+            One sound at the model's rate, as float32.
+        """
         raise NotImplementedError
 
     def require_sound_input(self) -> Self:
@@ -102,7 +136,13 @@ class Preparation:
         return []
 
     def aliased(self, rates: Floats) -> Mask:
-        """Mark the modulation rates that a unit cannot tell from slow ones: (n_units, n_rates)."""
+        """Mark the modulation rates that a unit cannot tell from slow ones: (n_units, n_rates).
+
+        Parameters
+        ----------
+        rates : array of shape (n_rates,)
+            Modulation rates in Hz.
+        """
         return np.zeros((len(self.layers), len(rates)), dtype=bool)
 
     def examine(self) -> None:
@@ -126,7 +166,7 @@ class Preparation:
         self.zeros = zeros
 
     def _steady_response(self, rms: float) -> dict[int, Floats]:
-        """Give each layer's mean and lowest activations under noise, shape (2, n_units)."""
+        """Return each layer's mean and lowest activations under noise, shape (2, n_units)."""
         n_half = round(max(0.25 * self.sfreq, 2 * self.hops.max()))
         half = rms * np.random.default_rng(0).standard_normal(n_half, dtype=np.float32)
         # With both polarities, the mean of a linear filter's output is 0, and not merely near it.
@@ -160,7 +200,13 @@ class Preparation:
         return self.per_unit(self.clocks[layer].hop for layer in self.n_units)
 
     def per_unit(self, by_layer: Iterable[Any]) -> NDArray[Any]:
-        """Repeat one value per layer for each of its units."""
+        """Repeat one value per layer for each of its units.
+
+        Parameters
+        ----------
+        by_layer : iterable
+            A value or an array for each recorded layer.
+        """
         return np.repeat(list(by_layer), list(self.n_units.values()), axis=0)
 
     def describe(self) -> pd.DataFrame:
@@ -174,13 +220,19 @@ class Preparation:
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("layer")
 
     def stimulus_rms(self) -> float:
-        """Give the level at which to play stimuli."""
+        """Return the level at which to play stimuli."""
         if np.isnan(self.rms):
             raise ValueError("This model needs rms: the level of the sounds it was trained on.")
         return self.rms
 
     def activity_scale(self, activity: Floats) -> Floats:
-        """Give the activity that counts as 1: for a foreign layer, its mean over all stimuli."""
+        """Return the activity that counts as 1: for a foreign layer, its mean over all stimuli.
+
+        Parameters
+        ----------
+        activity : array of shape (n_units, n_stimuli)
+            Mean rates.
+        """
         if self.has_elu_rates:
             return np.ones(len(activity))
         means = pd.Series(activity.mean(axis=1)).groupby(self.layers).transform("mean")
@@ -192,6 +244,16 @@ class Preparation:
         """Average each unit's rate after `warmup`, times each row of ``weights(seconds)``.
 
         Returns those means and the means of the weights alone, each of shape (n_rows, n_units).
+
+        Parameters
+        ----------
+        pieces : iterable of arrays of shape (n_times,)
+            Consecutive parts of one sound, as float32.
+        warmup : int
+            Samples of the response to leave out at its start.
+        weights : callable or None, default=None
+            Turns times in seconds into weights of shape (n_rows, n_times). None means one row of
+            ones.
         """
         sums: dict[int, Any] = {}
         cached: tuple[Any, ...] = (None,)
@@ -219,7 +281,17 @@ class Preparation:
         return np.hstack(totals) / n_frames, self.per_unit(own).T / n_frames
 
     def spectrum(self, pieces: Iterable[Sound], warmup: int, rates: Floats) -> NDArray[Any]:
-        """Give the Fourier components of each unit's rate after `warmup`: (n_rates, n_units)."""
+        """Return the Fourier components of each unit's rate after `warmup`: (n_rates, n_units).
+
+        Parameters
+        ----------
+        pieces : iterable of arrays of shape (n_times,)
+            Consecutive parts of one sound, as float32.
+        warmup : int
+            Samples of the response to leave out at its start.
+        rates : array of shape (n_rates,)
+            Modulation rates in Hz.
+        """
 
         def cosines_and_sines(seconds: Floats) -> Floats:
             angles = 2 * np.pi * np.outer(rates, seconds)
@@ -229,7 +301,17 @@ class Preparation:
         return real + 1j * imaginary
 
     def window_means(self, sound: Sound, edges: NDArray[Any], as_rates: bool = True) -> Floats:
-        """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame."""
+        """Average each unit between rising `edges`: (n_units, n_windows); NaN with no frame.
+
+        Parameters
+        ----------
+        sound : array of shape (n_times,)
+            One sound at the model's rate, as float32.
+        edges : array of shape (n_windows + 1,)
+            In samples of the sound.
+        as_rates : bool, default=True
+            Read rates, which are never negative, in place of raw activations.
+        """
         sums = {layer: np.zeros((len(edges) - 1, n + 1)) for layer, n in self.n_units.items()}
 
         def listen(block: Block) -> None:
@@ -247,7 +329,15 @@ class Preparation:
         )
 
     def values_at(self, sound: Sound, samples: NDArray[Any]) -> Singles:
-        """Give each unit's latest activation at rising `samples`: (n_units, n_samples)."""
+        """Return each unit's latest activation at rising `samples`: (n_units, n_samples).
+
+        Parameters
+        ----------
+        sound : array of shape (n_times,)
+            One sound at the model's rate, as float32.
+        samples : array of shape (n_samples,)
+            When to read, in samples of the sound.
+        """
         held = {layer: np.zeros((len(samples), n), np.float32) for layer, n in self.n_units.items()}
 
         def listen(block: Block) -> None:
@@ -259,7 +349,15 @@ class Preparation:
         return np.hstack(list(held.values())).T
 
     def pooled(self, sound: Sound, pooling: str) -> Floats:
-        """Give each unit's "mean" or "max" activation over a sound, shape (n_units,)."""
+        """Return each unit's "mean" or "max" activation over a sound, shape (n_units,).
+
+        Parameters
+        ----------
+        sound : array of shape (n_times,)
+            One sound at the model's rate, as float32.
+        pooling : {"mean", "max"}
+            How to reduce over time.
+        """
         parts: dict[int, Any] = {layer: [] for layer in self.n_units}
 
         def listen(block: Block) -> None:
@@ -277,9 +375,18 @@ class Preparation:
         return np.concatenate([np.average(values, axis=0, weights=n) for values, n in pairs])
 
     def traces(self, sound: Sound, keep: Mask, as_rates: bool) -> tuple[Floats, Any]:
-        """Give samples (n_times,) and the marked units' responses (n_kept, n_times).
+        """Return samples (n_times,) and the marked units' responses (n_kept, n_times).
 
         The times are those of the kept layer with the most frames; others hold their last value.
+
+        Parameters
+        ----------
+        sound : array of shape (n_times,)
+            One sound at the model's rate, as float32.
+        keep : boolean array of shape (n_units,)
+            The units to return.
+        as_rates : bool
+            Read rates, which are never negative, in place of raw activations.
         """
         kept = {layer: keep[self.layers == layer] for layer in np.unique(self.layers[keep])}
         blocks: dict[int, Any] = {layer: [] for layer in kept}

@@ -46,7 +46,7 @@ def prepare_model(
     return ForeignPreparation(spec, layers, own or sfreq, rms, device)
 
 
-def unwrap(model: Any) -> tuple[list[Estimator], Any]:
+def unwrap(model: Model) -> tuple[list[Estimator], Any]:
     """Split a model into the transformers in front of its network, and that network."""
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)

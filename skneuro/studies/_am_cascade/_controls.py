@@ -56,7 +56,7 @@ def measure_stages(
 
 
 def subtract_original(stages: pd.DataFrame) -> pd.DataFrame:
-    """Give each control's difference from the original, with Welch's 95% interval over seeds."""
+    """Return each control's difference from the original, with Welch's 95% interval over seeds."""
     values = stages.melt(["condition", "seed", "stage"], var_name="measure").dropna()
     seeds = values.groupby(["condition", "stage", "measure"], sort=False)["value"].agg(list)
     rows = []

@@ -19,7 +19,7 @@ from tqdm.auto import tqdm
 import skneuro
 from skneuro import brain, load_result, models
 from skneuro._results import Result
-from skneuro._types import Mask
+from skneuro._types import BaseEpochs, Mask
 from skneuro.cluster import parallel, sharing_data
 from skneuro.datasets import Sounds
 from skneuro.probes import FrequencyProbe, ModulationProbe, ModulationTuning
@@ -78,7 +78,7 @@ class Runner:
         sounds: Sounds,
         is_test: Mask,
         folder: Path | None,
-        n_jobs: Any,
+        n_jobs: int | None,
         verbose: int,
     ) -> None:
         self.sounds, self.is_test, self.folder = sounds, is_test, folder
@@ -99,7 +99,7 @@ class Runner:
         return _digest(self.data_key, skneuro.__version__, *settings)[:16]
 
     def run(self, jobs: Mapping[str, Job]) -> dict[str, Network]:
-        """Give each job's result, and train only those that are not on disk."""
+        """Return each job's result, and train only those that are not on disk."""
         done = {
             name: load_result(path)
             for name, job in jobs.items()
@@ -152,7 +152,7 @@ def _run(name: str, job: Job, sounds: Sounds, is_test: Mask) -> tuple[str, Netwo
     net = getattr(model, "model", model)
     options = {"device": net.device, "n_jobs": 1}
 
-    def modulation(subject: Any) -> ModulationTuning:
+    def modulation(subject: BaseEpochs) -> ModulationTuning:
         return ModulationProbe(subject, job.protocol, **options).fit().tuning_
 
     if job.track_every is None:

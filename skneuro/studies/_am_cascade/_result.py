@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from skneuro import brain, viz
 from skneuro._results import Result
 from skneuro._types import PathLike
-from skneuro.probes import ModulationProbe, ModulationTuning
+from skneuro.probes import FrequencyTuning, ModulationProbe, ModulationTuning
 from skneuro.studies._am_cascade import _controls
 from skneuro.studies._am_cascade._jobs import Network
 from skneuro.studies._report import _methods
@@ -35,7 +35,9 @@ class CascadeStudy(Result):
     search, depth : ArchitectureSearch
         Random architectures of one size, and of several depths and widths.
     reference : Reference
+        The neurons that the networks were compared with.
     settings : mapping
+        What made the result, as plain values.
     """
 
     networks: Mapping[str, Sequence[Network]]
@@ -126,7 +128,7 @@ class CascadeStudy(Result):
         return pd.DataFrame(rows)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Give every table by name."""
+        """Return every table by name."""
         units = {name: tuning.to_frame() for name, tuning in self.tunings.items()}
         similarity = {name: result.to_frame() for name, result in self.similarities.items()}
         return {
@@ -165,15 +167,24 @@ class CascadeStudy(Result):
         yield "figure12_matrices", viz.plot_similarity(matrices)
         yield "uncertainty", self.tests["original"].plot()
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw each condition's layerwise similarity, as a mean over seeds (Figure 12b)."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
+        """Draw each condition's layerwise similarity, as a mean over seeds (Figure 12b).
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        **style
+            Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
+            images.
+        """
         tunings = {name: [n.tuning for n in seeds] for name, seeds in self.networks.items()}
         tunings["untrained"] = [network.untrained for network in self.networks["original"]]
         means = {
             name: sum(brain.compare(t, self.reference).layerwise for t in seeds) / len(seeds)
             for name, seeds in tunings.items()
         }
-        return viz.plot_lines(pd.DataFrame(means), "Layerwise similarity", ax=ax)
+        return viz.plot_lines(pd.DataFrame(means), "Layerwise similarity", ax=ax, **style)
 
     def summary(self) -> list[str]:
         """State the numbers that matter, a line each."""
@@ -223,7 +234,13 @@ class CascadeStudy(Result):
         )
 
     def folder(self, out: PathLike) -> Path:
-        """Name the folder under `out` that belongs to these data and settings."""
+        """Name the folder under `out` that belongs to these data and settings.
+
+        Parameters
+        ----------
+        out : path-like
+            The study's folder.
+        """
         return Path(out) / f"results-{self.settings['key']}"
 
     def __repr__(self) -> str:
@@ -240,7 +257,7 @@ def example_unit(tuning: ModulationTuning) -> tuple[Any, int]:
 
 
 def modulation_figures(
-    tuning: ModulationTuning, tones: Any, reference: brain.Reference
+    tuning: ModulationTuning, tones: FrequencyTuning, reference: brain.Reference
 ) -> Iterator[tuple[str, Figure]]:
     """Draw the paper's figures that need only one network's tuning."""
     similarity = brain.compare(tuning, reference)

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from skneuro import brain, models
-from skneuro._types import Mask, PathLike
+from skneuro._types import Device, Mask, PathLike
 from skneuro._validation import check_below_nyquist, check_choice, check_count, check_number
 from skneuro.datasets import Sounds
 from skneuro.probes import ModulationProbe
@@ -42,6 +42,7 @@ class Scale:
     n_snapshots : int
         About how often the main network is probed while it trains.
     protocol : {"quick", "paper"}
+        That of the probes.
     n_seeds : int
         How often the main network and each control are trained.
     equal_level : bool
@@ -75,7 +76,7 @@ def am_cascade(
     reference: brain.Reference | None = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
-    device: Any = "auto",
+    device: Device = "auto",
     verbose: int = 0,
     **changes: Any,
 ) -> CascadeStudy:
@@ -97,10 +98,13 @@ def am_cascade(
         and tables. Calling again trains only what is missing or has changed, and adds a new results
         folder if the settings differ.
     reference : Reference or None, default=None
+        The neurons to compare with. None means `brain.default_reference`.
     random_state : int, default=0
+        Seeds the random draws.
     n_jobs : int or None, default=-1
         Networks to train at once. Use 1 on a single GPU.
     device : str, default="auto"
+        Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
     verbose : int, default=0
         1 shows a progress bar.
     **changes
@@ -110,6 +114,10 @@ def am_cascade(
     Returns
     -------
     study : CascadeStudy
+
+    References
+    ----------
+    - Koumura, Terashima and Furukawa (2019). J Neurosci 39:5517.
     """
     if not isinstance(sounds, Sounds) or not isinstance(test, Sounds | None):
         raise TypeError("sounds and test must be Sounds, as the loaders in skneuro.datasets give.")
@@ -283,7 +291,7 @@ def _plan(scale: str, sfreq: float, changes: dict[str, Any]) -> Scale:
 
 
 def _split(sounds: Sounds, test: Sounds | None, seed: int) -> tuple[Sounds, Mask]:
-    """Give all sounds together, and mark those of the test set."""
+    """Return all sounds together, and mark those of the test set."""
     if test is not None:
         if test.sfreq != sounds.sfreq:
             raise ValueError(

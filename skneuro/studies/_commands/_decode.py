@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from skneuro import stats, viz
 from skneuro._results import Result
-from skneuro._types import Conditions, PathLike
+from skneuro._types import BaseEpochs, Conditions, PathLike
 from skneuro._validation import (
     MAX_PERMUTATIONS,
     check_count,
@@ -117,7 +117,7 @@ def decode_from_files(
     )
 
 
-def _check_events(epochs: Any, is_chosen: bool) -> None:
+def _check_events(epochs: BaseEpochs, is_chosen: bool) -> None:
     if len(epochs.event_id) < 2 or (len(epochs.event_id) > 2 and not is_chosen):
         names = {code: name for name, code in epochs.event_id.items()}
         raise ValueError(
@@ -126,7 +126,7 @@ def _check_events(epochs: Any, is_chosen: bool) -> None:
         )
 
 
-def _match_first(epochs: Any, name: str, first: _Decoded) -> None:
+def _match_first(epochs: BaseEpochs, name: str, first: _Decoded) -> None:
     """Require the first person's times and events, and take their order so that signs agree."""
     check_same_times(first.curve.times, epochs.times, f"It and {name}")
     if set(epochs.event_id) != set(first.counts):
@@ -138,7 +138,7 @@ def _match_first(epochs: Any, name: str, first: _Decoded) -> None:
 
 
 def _decode_person(
-    epochs: Any, generalize: bool, n_permutations: int | None, options: Mapping[str, Any]
+    epochs: BaseEpochs, generalize: bool, n_permutations: int | None, options: Mapping[str, Any]
 ) -> _Decoded:
     count = _SINGLE_SUBJECT_PERMUTATIONS if n_permutations is None else n_permutations
     try:

@@ -21,6 +21,7 @@ def demo(out: PathLike = "skneuro-demo", *, overwrite: bool = False) -> str:
     out : path-like, default="skneuro-demo"
         The folder for the report, figures and tables.
     overwrite : bool, default=False
+        Replace the results that skneuro wrote there before.
 
     Returns
     -------
@@ -44,4 +45,5 @@ def demo(out: PathLike = "skneuro-demo", *, overwrite: bool = False) -> str:
         0,
         {**network.tables, **{f"oddball_{name}": table for name, table in study.tables.items()}},
         figures,
+        saved=network.saved,
     ).save(out, overwrite=overwrite)

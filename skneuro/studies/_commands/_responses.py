@@ -59,6 +59,23 @@ def oddball_from_files(
     """Run ``skneuro study oddball``, on simulated data if there are no files; return the summary.
 
     The parameters are those of `fit_erp_from_files`, and `options` go to `studies.oddball`.
+
+    Parameters
+    ----------
+    files : list of path-like
+        One BIDS folder, or files. With none, the experiment is simulated.
+    sounds : mapping of condition to path-like
+        Each condition's sound file, with the standard first.
+    out : path-like
+        The folder for the report.
+    conditions : list of str or None, default=None
+        Definitions such as "standard=11,12".
+    preprocessing : mapping or None, default=None
+        Options of `datasets.load_bids`.
+    overwrite : bool, default=False
+        Replace the results that skneuro wrote there before.
+    **options
+        Passed to `oddball`.
     """
     check_folder(out, overwrite)
     if not files and not sounds:

@@ -12,6 +12,8 @@ from skorch.callbacks import Callback
 from skneuro import brain, datasets, metrics, models, viz
 from skneuro._types import PathLike
 from skneuro._writing import reserved
+from skneuro.brain import Reference
+from skneuro.models import DilatedConvClassifier
 from skneuro.probes import FrequencyProbe, ModulationProbe
 from skneuro.studies._am_cascade._result import example_unit, modulation_figures
 from skneuro.studies._am_cascade._study import am_cascade, hold_out
@@ -27,7 +29,7 @@ class _Checkpoint(Callback):
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+    def on_epoch_end(self, net: DilatedConvClassifier, **kwargs: Any) -> None:
         if net.n_steps_ % _CHECKPOINT_STEPS == 0:
             with warnings.catch_warnings(action="ignore"):  # that this callback is not saved
                 models.save_model(net, self.path)
@@ -49,6 +51,25 @@ def train_from_files(
     A checkpoint, which `load_model` reads, is kept beside `out` until training ends. Meanwhile
     another run with the same `out` is refused. `params` go to `DilatedConvClassifier`; the other
     arguments are the options of ``skneuro train``.
+
+    Parameters
+    ----------
+    folder : path-like
+        The sounds, in any layout that `datasets.load_any_sounds` reads.
+    out : path-like
+        The model file to write.
+    labels : path-like or None, default=None
+        A table of their labels.
+    sfreq : float or None, default=None
+        The rate in Hz to resample to. None keeps the files' own.
+    holdout : bool, default=False
+        Score on the last fold, or a fifth of the groups, and do not train on it.
+    seed : int, default=0
+        The random seed.
+    overwrite : bool, default=False
+        Replace the results that skneuro wrote there before.
+    **params
+        Passed to `models.DilatedConvClassifier`.
     """
     path = Path(out)
     name = path.name.removesuffix(_MODEL_SUFFIX)  # not the stem: "lr0.1" is not "lr0.2"
@@ -134,7 +155,21 @@ def probe_from_file(
     overwrite: bool = False,
     **options: Any,
 ) -> str:
-    """Run ``skneuro probe`` on a model file or a pretrained name, and give the summary."""
+    """Run ``skneuro probe`` on a model file or a pretrained name, and return the summary.
+
+    Parameters
+    ----------
+    model : path-like
+        A file from `train_from_files`, or the name of a pretrained network.
+    out : path-like
+        The folder for the report.
+    reference : path-like or None, default=None
+        A table of your own neurons, for `brain.read_reference`.
+    overwrite : bool, default=False
+        Replace the results that skneuro wrote there before.
+    **options
+        ``protocol``, ``seed`` and ``verbose``, as for the command.
+    """
     check_folder(out, overwrite)
     pathway = None if reference is None else brain.read_reference(reference)
     pretrained = str(model) in models.list_pretrained() and not Path(model).exists()
@@ -147,7 +182,11 @@ def probe_from_file(
 
 
 def probe_results(
-    net: Any, reference: Any = None, protocol: str = "quick", seed: int = 0, verbose: int = 0
+    net: DilatedConvClassifier,
+    reference: Reference | None = None,
+    protocol: str = "quick",
+    seed: int = 0,
+    verbose: int = 0,
 ) -> Results:
     """Measure a network, and put it beside the baselines."""
     reference = reference or brain.default_reference()
@@ -211,7 +250,21 @@ def am_cascade_from_files(
     sfreq: float | None = None,
     **options: Any,
 ) -> str:
-    """Run ``skneuro study am-cascade``, which resumes in `out`, and give the summary."""
+    """Run ``skneuro study am-cascade``, which resumes in `out`, and return the summary.
+
+    Parameters
+    ----------
+    folder : path-like
+        The sounds, in any layout that `datasets.load_any_sounds` reads.
+    out : path-like
+        The folder for the report.
+    labels : path-like or None, default=None
+        A table of their labels.
+    sfreq : float or None, default=None
+        The rate in Hz to resample to. None keeps the files' own.
+    **options
+        Passed to `am_cascade`.
+    """
     check_writable(out)  # results are named after their settings, so none is replaced
     study = am_cascade(datasets.load_any_sounds(folder, labels, sfreq), out=out, **options)
     return "\n".join([*study.summary(), f"Report: {study.folder(out) / 'report.html'}"])

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.pipeline import make_pipeline
 
-from skneuro import models, probes
+from skneuro import models, probes, viz
 from skneuro._results import Result
 from skneuro._seeds import draw_seed
-from skneuro._types import Floats, RandomState
+from skneuro._types import BaseEpochs, Estimator, Floats, RandomState
 from skneuro._validation import (
     MAX_SEEDS,
     Trials,
@@ -43,10 +43,13 @@ class ResponseStudy(Result):
     validation : mapping
         Held-out scores, for "trials" and for each "stimulus"; see `cross_validate_responses`.
     probe : fitted LatencyProbe
+        It has measured the best model.
     stability : DataFrame
         The class counts over seeds.
     sweeps : mapping of parameter to ToneSweep
+        Predicted responses to tones of other durations, frequencies and levels.
     settings : mapping
+        What made the result, as plain values.
     """
 
     averages: Mapping[str, Floats]
@@ -58,7 +61,7 @@ class ResponseStudy(Result):
     settings: Mapping[str, Any]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Give every table by name. "table1" is the paper's."""
+        """Return every table by name. "table1" is the paper's."""
         tuning = self.probe.tuning_
         return {
             "seeds": self.selection.to_frame(),
@@ -93,14 +96,20 @@ class ResponseStudy(Result):
         summary.append("Units: " + ", ".join(f"{n} {name}" for name, n in counts.items()))
         methods = [_methods.recurrent(self.selection)]
         return Results(
-            "A model of evoked responses", summary, methods, self.settings["random_state"],
-            self.tables(), self.figures, {"model.safetensors": self.selection.best}, {"study": self},
-        )  # fmt: skip
+            "A model of evoked responses",
+            summary,
+            methods,
+            self.settings["random_state"],
+            self.tables(),
+            self.figures,
+            models={"model.safetensors": self.selection.best},
+            saved={"study": self},
+        )
 
     def display(self) -> tuple[int, float, str]:
         """Choose the channel with the strongest response, and MNE's usual unit for its type."""
         kind, data = self.settings["channel_type"], np.array([*self.averages.values()])
-        gain, unit = (mne.defaults.DEFAULTS[key][kind] for key in ("scalings", "units"))
+        gain, unit = viz.display_unit(kind)
         return int(data.var(axis=(0, 2)).argmax()), gain, f"Response ({unit})"
 
     def _plot_activations(self) -> Figure:
@@ -116,10 +125,10 @@ class ResponseStudy(Result):
         return figure
 
     def _plot_sweeps(self) -> Figure:
-        channel, gain, measure = self.display()
+        channel = self.display()[0]
         figure, axes = panels(None, len(self.sweeps), 1, (8, 8))
         for (panel,), (name, sweep) in zip(axes, self.sweeps.items(), strict=True):
-            sweep.plot(panel, channel=channel, gain=gain, measure=measure)
+            sweep.plot(panel, channel=channel)
             panel.set_title(name.capitalize())
         return figure
 
@@ -141,7 +150,7 @@ def fit_responses(
     epochs: Sequence[Any],
     conditions: Mapping[str, Stimulus],
     *,
-    model: Any = None,
+    model: Estimator | None = None,
     network: Mapping[str, Any] | None = None,
     n_seeds: int = 5,
     validation: Sequence[Any] = (10, "stimulus"),
@@ -161,10 +170,13 @@ def fit_responses(
     network : mapping or None, default=None
         Parameters for that default regressor.
     n_seeds : int, default=5
+        Networks to choose the best from.
     validation : sequence, default=(10, "stimulus")
         Values of ``cv`` for `models.cross_validate_responses`.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
     n_jobs : int or None, default=None
+        How many to run at once. -1 means one for each core.
 
     Returns
     -------
@@ -182,7 +194,7 @@ def fit_responses(
         )
     sounds = [conditions[label].waveform for label in labels]
     data = sounds, _as_epochs(responses, first), labels
-    shared = {"random_state": fold_seed, "n_jobs": n_jobs}
+    shared: dict[str, Any] = {"random_state": fold_seed, "n_jobs": n_jobs}
     held_out = {
         "stimulus" if cv == "stimulus" else "trials": models.cross_validate_responses(
             model, *data, cv=cv, **shared
@@ -250,7 +262,7 @@ def _as_epochs(responses: NDArray[Any], first: Trials) -> Any:
     return epochs.shift_time(first.times[0], relative=False)
 
 
-def select_events(subject: Any, names: Sequence[str], index: int) -> Any:
+def select_events(subject: BaseEpochs, names: Sequence[str], index: int) -> Any:
     try:
         return subject[list(names)]
     except KeyError as error:
@@ -259,7 +271,7 @@ def select_events(subject: Any, names: Sequence[str], index: int) -> Any:
         ) from error
 
 
-def _sweeps(model: Any, standard: Stimulus) -> dict[str, probes.ToneSweep]:
+def _sweeps(model: Estimator | None, standard: Stimulus) -> dict[str, probes.ToneSweep]:
     """Vary a pure tone that has the duration, pitch and level of the standard's first sound."""
     (onset, offset), sfreq = standard.intervals[0], standard.sfreq
     burst = standard.waveform[

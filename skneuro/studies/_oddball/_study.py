@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from skneuro import stats, viz
-from skneuro._types import RandomState
+from skneuro._types import Estimator, PathLike, RandomState
 from skneuro._validation import check_choice
 from skneuro.cluster import sharing_data
 from skneuro.datasets import ODDBALL_CONTRASTS, Oddball, make_oddball, two_classes
@@ -46,6 +46,8 @@ class OddballStudy(ResponseStudy):
 
     Attributes
     ----------
+    averages, selection, validation, probe, stability, sweeps, settings
+        The model of the responses, and the analyses of its units; as in `ResponseStudy`.
     timewise, generalized : mapping of contrast to ClusterResult
         Curves are tested above chance, and matrices on both sides of it.
     decodings : mapping of contrast to list of DecodingResult
@@ -71,7 +73,7 @@ class OddballStudy(ResponseStudy):
         return frame.reset_index(["analysis", "contrast"]).reset_index(drop=True)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Give every table by name. "table1" is the paper's."""
+        """Return every table by name. "table1" is the paper's."""
         return {"clusters": self.to_frame(), **super().tables()}
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
@@ -111,7 +113,13 @@ class OddballStudy(ResponseStudy):
         )
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the grand averages, and each contrast's decoding over time (Figure 1)."""
+        """Draw the grand averages, and each contrast's decoding over time (Figure 1).
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        """
         height = 3.2 + 2.4 * -(-len(self.timewise) // 4)
         figure, ((top,), (bottom,)) = panels(ax, 2, 1, (13, height), height_ratios=[3, height - 3])
         channel, gain, measure = self.display()
@@ -120,7 +128,9 @@ class OddballStudy(ResponseStudy):
         self._plot_contrasts(self.timewise, bottom)
         return figure
 
-    def _plot_contrasts(self, results: Mapping[str, stats.ClusterResult], ax: Any) -> Figure:
+    def _plot_contrasts(
+        self, results: Mapping[str, stats.ClusterResult], ax: Axes | None
+    ) -> Figure:
         n_columns, n_rows = min(4, len(results)), -(-len(results) // 4)
         figure, axes = panels(ax, n_rows, n_columns, (4.2 * n_columns, 3.4 * n_rows), sharey=True)
         standard = next(iter(self.probe.tuning_.conditions.values()))
@@ -143,8 +153,8 @@ def oddball(
     contrasts: Contrasts | None = None,
     ordered: bool = True,
     scale: str = "laptop",
-    model: Any = None,
-    out: Any = None,
+    model: Estimator | None = None,
+    out: PathLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -170,6 +180,7 @@ def oddball(
     out : path-like or None, default=None
         A new or empty folder for the report, figures, tables and the best model.
     random_state : int, Generator or None, default=None
+        Seeds the random draws.
     n_jobs : int or None, default=None
         Networks to train at once.
     verbose : int, default=0
@@ -178,6 +189,10 @@ def oddball(
     Returns
     -------
     study : OddballStudy
+
+    References
+    ----------
+    - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
     """
     decoder, n_flips, fitting = _SCALES[check_choice("scale", scale, _SCALES)]
     if out is not None:

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skneuro._results import one_line
+from skneuro.brain import Reference
+from skneuro.models import DilatedConvClassifier, SeedSelection
+from skneuro.probes import ModulationTuning
 
 _DECODERS = {
     "lda": "linear discriminant analysis with Ledoit-Wolf shrinkage and equal priors",
@@ -27,7 +30,7 @@ _FOLDS = {
 }
 
 
-def network(net: Any) -> str:
+def network(net: DilatedConvClassifier) -> str:
     """Describe a fitted `DilatedConvClassifier`."""
     module, recipe = net.module_, net.resolve_recipe()
     return (
@@ -40,7 +43,7 @@ def network(net: Any) -> str:
     )
 
 
-def modulation(tuning: Any, reference: Any) -> str:
+def modulation(tuning: ModulationTuning, reference: Reference) -> str:
     """Describe a modulation experiment and its comparison with the pathway."""
     settings = tuning.settings
     return (
@@ -126,7 +129,7 @@ def cluster_test(result: Any, what: str) -> str:
     )
 
 
-def recurrent(selection: Any) -> str:
+def recurrent(selection: SeedSelection) -> str:
     """Describe the best model of a `SeedSelection`, and the analysis of its units."""
     encoder, net = selection.best[0], selection.best[-1]
     module, recipe = net.module_, net.resolve_recipe()

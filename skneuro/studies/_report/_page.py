@@ -31,12 +31,15 @@ class Results:
     Attributes
     ----------
     title : str
+        The heading of the report.
     summary : list of str
         The numbers that matter, a line each.
     methods : list of str
         Paragraphs made from the settings that were used.
-    seed : the random seed
+    seed : int or None
+        The random seed, for the methods section.
     tables : mapping of file name to DataFrame
+        Each is written as a CSV file.
     figures : callable
         Takes no arguments, and yields (file name, Figure). Each `save` calls it afresh.
     models : mapping of file name to fitted model
@@ -63,6 +66,7 @@ class Results:
         Parameters
         ----------
         folder : path-like
+            It is created if need be.
         overwrite : bool, default=True
             Replace the results that skneuro wrote there before. If False, they too are in the way.
 

@@ -52,12 +52,12 @@ def _tile_all(n_outputs: int, kernel: int, dilation: int, m: int) -> Tiling:
 
 
 def outputs_per_tile(kernel: int, is_first: bool) -> int:
-    """Give the best `m` where every position is needed. 1 stands for the direct sum."""
+    """Return the best `m` where every position is needed. 1 stands for the direct sum."""
     return 1 if is_first else OUTPUTS_PER_TILE.get(kernel, 1)
 
 
 def padded_width(n_units: int) -> int:
-    """Give the width of the matrix that holds `n_units` units. The others stay at 0."""
+    """Return the width of the matrix that holds `n_units` units. The others stay at 0."""
     return -(-n_units // LANES) * LANES
 
 
@@ -114,7 +114,7 @@ class CpuLayer:
     def backward(
         self, inputs: Singles, elu: Singles, tiling: Tiling, of_elu: Singles, of_inputs: Singles
     ) -> tuple[Singles, Singles]:
-        """Give the gradients of `weights` and `bias`, and add that of the inputs to `of_inputs`."""
+        """Find the gradients of `weights` and `bias`, and add that of the inputs to `of_inputs`."""
         of_weights, of_bias = np.zeros_like(self.weights), np.zeros(self.n_columns, np.float32)
         for group in self.groups(tiling):
             size, sources = len(group.targets), group.sources.reshape(-1, self.n_products)
@@ -130,7 +130,7 @@ class CpuLayer:
         return of_weights, of_bias
 
     def untransform(self, of_weights: Singles, of_bias: Singles) -> tuple[Singles, Singles]:
-        """Give the gradients of the weight and the bias that this layer was built from."""
+        """Return the gradients of the weight and the bias that this layer was built from."""
         n_out, n_in, kernel = self.shape
         of_taps = np.float32(self.scheme.filters.T) @ of_weights.reshape(self.n_products, -1)
         return of_taps.reshape(kernel, self.width, -1)[:, :n_in, :n_out].T.copy(), of_bias[:n_out]
@@ -171,7 +171,7 @@ def scratch(name: str, n_rows: int, width: int) -> Singles:
 
 
 def _operands(name: str, n_products: int, n_tiles: int, width: int) -> tuple[Singles, Table]:
-    """Give room for the operands of all products, and each tile's rows in it."""
+    """Return room for the operands of all products, and each tile's rows in it."""
     return scratch(name, n_products * n_tiles, width), _slots(n_tiles, n_products)
 
 

@@ -38,7 +38,7 @@ class _TileModel(models.PrimitiveModel):
 def load(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
     """Read a tile of a C-ordered matrix. `rows` is a tuple; past the end means the last row."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Any:
         addresses = _addresses(context, builder, signature, args)
         return pack_array(builder, [builder.load(at, typ=_ROW, align=4) for at in addresses])
 
@@ -49,7 +49,7 @@ def load(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
 def store(typing: Any, matrix: Any, rows: Any, column: Any, tile: Any) -> Any:
     """Write a tile where `load` would read it."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
         addresses = _addresses(context, builder, signature, args)
         for at, row in zip(addresses, unpack_tuple(builder, args[3]), strict=True):
             builder.store(row, at, align=4)
@@ -59,9 +59,9 @@ def store(typing: Any, matrix: Any, rows: Any, column: Any, tile: Any) -> Any:
 
 @intrinsic
 def combine(typing: Any, matrix: Any, tile: Any) -> Any:
-    """Give ``matrix @ tile``. In a constant tuple of tuples, zeros and ones cost nothing."""
+    """Return ``matrix @ tile``. In a constant tuple of tuples, zeros and ones cost nothing."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Any:
         rows, sums = unpack_tuple(builder, args[1]), []
         for factors in unpack_tuple(builder, args[0]):
             total = _ROW(None)
@@ -77,9 +77,9 @@ def combine(typing: Any, matrix: Any, tile: Any) -> Any:
 
 @intrinsic
 def if_below(typing: Any, tile: Any, limit: Any, then: Any, otherwise: Any) -> Any:
-    """Give ``np.where(tile < limit, then, otherwise)``."""
+    """Return ``np.where(tile < limit, then, otherwise)``."""
 
-    def choose(builder: Any, row: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    def choose(builder: ir.IRBuilder, row: Any, limit: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", row, limit), then, otherwise)
 
     return tile(tile, limit, then, otherwise), _row_by_row(choose)
@@ -89,7 +89,7 @@ def if_below(typing: Any, tile: Any, limit: Any, then: Any, otherwise: Any) -> A
 def to_exponent(typing: Any, tile: Any) -> Any:
     """Shift the lowest bits of each number into the place of its exponent."""
 
-    def shift(builder: Any, row: Any) -> Any:
+    def shift(builder: ir.IRBuilder, row: Any) -> Any:
         return builder.bitcast(builder.shl(builder.bitcast(row, _INTEGERS), _INTEGERS(23)), _ROW)
 
     return tile(tile), _row_by_row(shift)
@@ -109,7 +109,7 @@ _define(operator.mul, ir.IRBuilder.fmul)
 
 
 def _row_by_row(emit_row: Callable[..., Any]) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Any:
         n_rows = signature.return_type.n_rows
         operands = [
             unpack_tuple(builder, value)
@@ -122,7 +122,7 @@ def _row_by_row(emit_row: Callable[..., Any]) -> Any:
     return emit
 
 
-def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+def _addresses(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> list[Any]:
     matrix = context.make_array(signature.args[0])(context, builder, args[0])
     n_rows, width = unpack_tuple(builder, matrix.shape)
     last, addresses = builder.sub(n_rows, n_rows.type(1)), []
@@ -134,6 +134,6 @@ def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[An
     return addresses
 
 
-def _repeat(builder: Any, number: Any) -> Any:
+def _repeat(builder: ir.IRBuilder, number: Any) -> Any:
     row = builder.insert_element(_ROW(None), number, ir.IntType(32)(0))
     return builder.shuffle_vector(row, row, _INTEGERS(None))

@@ -101,7 +101,7 @@ def scheme(k: int) -> Scheme:
 
 
 def _matrices(k: int) -> tuple[Doubles, Doubles, Doubles]:
-    """Give A (m, n), G (n, k) and B (n, n)."""
+    """Return A (m, n), G (n, k) and B (n, n)."""
     m = OUTPUTS_PER_TILE[k]
     n = m + k - 1
     magnitudes = sorted({p for point in _POINTS.get(n, ()) for p in (point, 1 / point)})
@@ -120,7 +120,7 @@ def _constant(matrix: Doubles) -> tuple[tuple[np.float32, ...], ...]:
 
 @njit(inline="always")
 def _activate(x: Any) -> Any:
-    """Give ELU and ELU + 1. Each keeps its precision near its own zero."""
+    """Return ELU and ELU + 1. Each keeps its precision near its own zero."""
     positive, negative = if_below(x, 0, 0, x), if_below(x, 0, if_below(x, -70, -70, x), 0)
     # exp(x) = 2^k (1 + expm1(r)), with |r| <= ln(2) / 2. The polynomial is expm1(r) / r to 5e-7.
     rounded = negative * 1.442695041 + _ROUNDER

@@ -74,7 +74,7 @@ class TopLayer(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        """Give the gradients of the parameters."""
+        """Return the gradients of the parameters."""
         rows = gradient.flatten(0, 1).numpy()
         shares = np.split(rows, np.cumsum([steps[-1].n_rows for steps in ctx.plans[:-1]]))
         saved, n_each = [part.numpy() for part in ctx.saved_tensors], len(ctx.layers) + 1

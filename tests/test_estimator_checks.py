@@ -80,9 +80,14 @@ def expected_failures(estimator):
         return dict.fromkeys(checks, "fit_transform is cross-fitted, so it differs from transform")
     if isinstance(estimator, DilatedConvClassifier):
         return {"check_estimators_partial_fit_n_features": ANY_LENGTH}
-    return (
-        {"check_transformer_general": ANY_LENGTH} if isinstance(estimator, probes.BaseProbe) else {}
-    )
+    if isinstance(estimator, models.WaveformFollowing):
+        return {"check_classifiers_classes": "its classes are amplitudes, whatever the labels"}
+    failures = {}
+    if isinstance(estimator, probes.BaseProbe):
+        failures["check_transformer_general"] = ANY_LENGTH
+    if isinstance(estimator, probes.LatencyProbe):
+        failures["check_estimators_dtypes"] = "its integers are faint PCM, and the tone is refused"
+    return failures
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)

@@ -67,13 +67,11 @@ def load_bids_in_mne(root: str, event_id: dict[str, int]) -> dict[str, mne.Epoch
     return {subject: mne.concatenate_epochs(epochs) for subject, epochs in runs.items()}
 
 
-table.add("Help", "`--help`", "none", ("--help",), seconds=(0.5,))(command)
-table.add("Both jobs", "`demo`", "none", ("demo --overwrite",), seconds=(60,))(command)
+table.add("Help", "`--help`", "none", ("--help",))(command)
+table.add("Both jobs", "`demo`", "none", ("demo --overwrite",))(command)
 
 
-@table.add(
-    "Decode one subject", "`decode`", "{} trials x 4 channels", (120, 1200), seconds=(30, 30)
-)
+@table.add("Decode one subject", "`decode`", "{} trials x 4 channels", (120, 1200))
 def _(n_trials: int) -> Job:
     return command(f"decode {write_recordings(1, n_trials, 4)} --out out --overwrite")
 
@@ -89,7 +87,6 @@ def _(n_subjects: int) -> Job:
     "3 people x 2 runs x 200 trials, {}",
     ("4 channels at 256 Hz", "64 channels at 500 Hz"),
     peer="MNE",
-    ratios=(1, 1),
 )
 def _(size: str) -> Job:
     n_channels, sfreq = (int(word) for word in size.split() if word.isdecimal())

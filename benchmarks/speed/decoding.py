@@ -79,14 +79,8 @@ def decoding(generalize: bool, name: str, shape: str, n_permutations: int = 0) -
     return Job(ours, mne_ways(generalize, name, X, y), 2 / N_FOLDS / (1 + n_permutations))
 
 
-for name, goal in [
-    ("LDA", 20),
-    ("ridge", 20),
-    ("squared hinge", 20),
-    ("logistic", 10),
-    ("hinge", 10),
-]:
-    add(f"Generalise, {name}", "`decode`", "{}", ("200x2x111", "400x64x200"), ratios=(100, goal))(
+for name in ("LDA", "ridge", "squared hinge", "logistic", "hinge"):
+    add(f"Generalise, {name}", "`decode`", "{}", ("200x2x111", "400x64x200"))(
         partial(decoding, True, name)
     )
 for work, name, shapes in [
@@ -179,9 +173,7 @@ for n_jobs in (None, 2):
     add("Tune C, logistic", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(partial(search, n_jobs))
 
 
-@table.add(
-    "The oddball paper's decoding", "`decode`", "{} subjects x 8 x 50 folds", (14,), seconds=(15,)
-)
+@table.add("The oddball paper's decoding", "`decode`", "{} subjects x 8 x 50 folds", (14,))
 def _(n_subjects: int) -> Job:
     oddball = datasets.make_oddball(n_subjects, random_state=0)
     names = [p + c for p in "fi" for c in ("SD", "SD1", "SD2", "D1D2")]

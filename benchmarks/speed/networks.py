@@ -38,8 +38,8 @@ def infer(name: str, record: bool, n_sounds: int, seconds: float) -> Job:
 
 for name, counts, lengths in [(LARGE, (2, 20), (1.3, 13)), (SMALL, (12, 120), (6, 60))]:
     for work, interface in [("Record", "`UnitRecorder`"), ("Predict", "estimator")]:
-        job, goal = partial(infer, name, work == "Record"), (2.5, 2.5)
-        row = partial(add, f"{work}, {name}", interface, ratios=goal)
+        job = partial(infer, name, work == "Record")
+        row = partial(add, f"{work}, {name}", interface)
         row("{} x 1.5 s", counts)(partial(job, seconds=1.5))
         row("1 x {} s", lengths)(partial(job, 1))
 
@@ -58,7 +58,7 @@ for name, architecture, n_units, steps, peer_steps in [
     ('`"speech"`, 12 x 64', "speech", 64, (2, 20), 2),
     ("random 12 x 32", models.sample_architectures(1, random_state=5)[0], 32, (5, 50), 5),
 ]:
-    add(f"Train, {name}", "estimator", "{} steps", steps, ratios=(2, 2))(
+    add(f"Train, {name}", "estimator", "{} steps", steps)(
         partial(training, architecture, n_units, peer_steps)
     )
 

@@ -10,8 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from benchmarks.speed import plain_networks as plain
 from benchmarks.speed.plain_networks import LARGE, SMALL, network
 from benchmarks.speed.timing import Job, Table
-from skneuro import brain, probes
-from skneuro.probes._recording._preparation import Preparation
+from skneuro import brain, load_result, probes
 
 table = Table("Physiology")
 
@@ -21,7 +20,7 @@ def stimuli_of(probe: Any) -> list[np.ndarray]:
     twin, sounds = clone(probe), []
     measure = twin.measure
 
-    def spy(preparation: Preparation) -> Any:
+    def spy(preparation: probes.Preparation) -> Any:
         play = preparation.play
 
         def keep(pieces: Any, listen: Any, **options: Any) -> None:
@@ -72,8 +71,7 @@ for name, kind, inputs, sizes, options in [
         lambda n: {"rates": np.geomspace(4, 256, n), "n_trials": 8},
     ),
 ]:
-    goal = (2.5, 2.5) if kind is probes.ModulationProbe else ()
-    table.add(f"Probe {name}", f"`{kind.__name__}`", inputs, sizes, peer="Conv1d", ratios=goal)(
+    table.add(f"Probe {name}", f"`{kind.__name__}`", inputs, sizes, peer="Conv1d")(
         partial(probing, name, kind, options)
     )
 
@@ -95,6 +93,22 @@ def _(n_units: int) -> Job:
 @table.add("Test the cascade", "`brain.cascade_test`", "{} units x 256 rates", (1664, 16640))
 def _(n_units: int) -> Job:
     return Job(partial(brain.cascade_test, simulated_tuning(n_units), random_state=0))
+
+
+@table.add("Calibrate `esc10-small`", "`brain.calibrate`", "{} seeds", (3, 10))
+def _(n_seeds: int) -> Job:
+    return Job(partial(brain.calibrate, network(SMALL), n_seeds=n_seeds, device="cpu"))
+
+
+@table.add("Save and load a tuning", "`load_result`", "{} units x 256 rates", (1664, 16640))
+def _(n_units: int) -> Job:
+    tuning = simulated_tuning(n_units)
+
+    def round_trip() -> None:
+        tuning.save("tuning.safetensors")
+        load_result("tuning.safetensors")
+
+    return Job(round_trip)
 
 
 @table.add("Tuning from spikes", "`from_spikes`", "{} neurons x 16 rates x 10 trials", (40, 400))

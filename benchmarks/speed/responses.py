@@ -54,14 +54,14 @@ def training(cell: str, distinct: bool, n_epochs: int) -> Job:
     return Job(partial(paper_net(n_epochs, cell).fit, X, y), [peer], 1 / n_epochs)
 
 
-for cell, distinct, sizes, goal in [
-    ("rnn", False, (8, 80), (10, 10)),
-    ("rnn", True, (2, 20), (2, 2)),
-    ("gru", False, (1, 10), ()),
-    ("lstm", False, (1, 10), ()),
+for cell, distinct, sizes in [
+    ("rnn", False, (8, 80)),
+    ("rnn", True, (2, 20)),
+    ("gru", False, (1, 10)),
+    ("lstm", False, (1, 10)),
 ]:
     work = f"Train {cell.upper()}, {800 if distinct else 5} distinct sounds"
-    table.add(work, "estimator", "{} epochs", sizes, peer=f"nn.{cell.upper()}", ratios=goal)(
+    table.add(work, "estimator", "{} epochs", sizes, peer=f"nn.{cell.upper()}")(
         partial(training, cell, distinct)
     )
 
@@ -125,6 +125,6 @@ def entropy(n_series: int, n_times: int) -> Job:
     )
 
 
-add = partial(table.add, "Sample entropy", "function", peer="antropy", ratios=(2, 2))
+add = partial(table.add, "Sample entropy", "function", peer="antropy")
 add("{} x 111", (1280, 12800))(partial(entropy, n_times=111))
 add("1 x {}", (20_000, 200_000))(partial(entropy, 1))

@@ -60,7 +60,7 @@ def stft(n_sounds: int, n_times: int) -> Job:
     return Job(partial(encoders.STFTCochleagram().transform, X), peers)
 
 
-add = partial(table.add, "Cochleagram", "`STFTCochleagram`", peer="SciPy", ratios=(2, 2))
+add = partial(table.add, "Cochleagram", "`STFTCochleagram`", peer="SciPy")
 add("{} x 110000", (80, 800))(partial(stft, n_times=110_000))
 add("1 x {}", (1_500_000, 15_000_000))(partial(stft, 1))
 

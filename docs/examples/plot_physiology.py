@@ -1,19 +1,24 @@
 """Physiology on the pretrained network
 ====================================
 
-Record every unit of ``esc10-small`` as one would a neuron. The network was trained on ESC-10
+Record every unit of ``esc10-deep`` as one would a neuron. The network was trained on ESC-10
 (Piczak, 2015; CC BY 3.0).
 """
 
 from skneuro import brain, models, probes
 
-net = models.load_pretrained("esc10-small")
+net = models.load_pretrained("esc10-deep")
 
 # %%
 # Tuning to amplitude modulation slows from layer to layer, as it does along the auditory pathway.
 
 tuning = probes.ModulationProbe(net).fit().tuning_
 brain.plot_distributions(tuning)
+
+# %%
+# Is that more like the pathway than systems that learned nothing?
+
+brain.calibrate(net, n_seeds=3).plot()
 
 # %%
 # Integration windows lengthen.

@@ -151,7 +151,7 @@ def train(
 
 @app.command()
 def probe(
-    model: Annotated[Path, Argument(help="A file from train, or esc10-small.")],
+    model: Annotated[Path, Argument(help="A file from train, esc10-deep or esc10-small.")],
     out: Out,
     protocol: Annotated[str, Option(help="quick or paper.")] = "quick",
     reference: Annotated[Path | None, Option(help="Your own table of neurons.")] = None,

@@ -21,7 +21,7 @@ from skneuro.models._recurrent._regressor import RecurrentRegressor
 from skneuro.models._skorch._eve import Eve
 
 FORMAT_VERSION = 1
-PRETRAINED = ("esc10-small",)
+PRETRAINED = ("esc10-small", "esc10-deep")
 # A file can name these classes and no others, so loading one never runs foreign code.
 _MODELS = {model.__name__: model for model in [DilatedConvClassifier, RecurrentRegressor]}
 _ENCODERS = {name: getattr(encoders, name) for name in encoders.__all__}
@@ -121,9 +121,11 @@ def load_pretrained(name: str = "esc10-small", *, device: Device = "auto") -> Di
 
     Parameters
     ----------
-    name : {"esc10-small"}, default="esc10-small"
-        Ten classes of environmental sound at 16 kHz, trained on folds 1-4 of ESC-10 (Piczak, 2015;
-        CC BY 3.0). The model's ``credit_`` has the full credit.
+    name : {"esc10-small", "esc10-deep"}, default="esc10-small"
+        "esc10-small" is the default classifier, with 10 layers. "esc10-deep" has 12, and is both
+        more accurate and more like the auditory pathway. Both tell ten classes of environmental
+        sound apart at 16 kHz, and were trained on folds 1-4 of ESC-10 (Piczak, 2015; CC BY 3.0).
+        The model's ``credit_`` has the full credit.
     device : str, default="auto"
         Where the network runs. "auto" means CUDA if there is one, and otherwise the CPU.
 

@@ -312,8 +312,11 @@ def test_demo_runs_outside_the_checkout(tmp_path):
     command = [sys.executable, "-m", "skneuro", "demo"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
     assert result.returncode == 0, result.stderr
-    trained, untrained = map(float, re.findall(r"  (?:un)?trained +(\S+)", result.stdout))
-    assert trained >= 0.2 > untrained
+    trained, untrained = map(
+        float, re.findall(r"(?:pathway:|  untrained) +([\d.]+)", result.stdout)
+    )
+    assert trained >= 0.25 > 0.2 > untrained
+    assert "Baselines beaten: silent, untrained" in result.stdout
     assert "Simulated oddball" in result.stdout
     assert (tmp_path / "skneuro-demo" / "similarity.png").read_bytes().startswith(b"\x89PNG")
 

@@ -94,8 +94,9 @@ def test_wrong_arguments_are_explained(make_net, net, tmp_path):
         models.load_pretrained("esc50")
 
 
-def test_pretrained_network_resembles_the_pathway():
-    net = models.load_pretrained("esc10-small")
+@pytest.mark.parametrize("name", models.list_pretrained())
+def test_pretrained_network_resembles_the_pathway(name):
+    net = models.load_pretrained(name)
     assert "Piczak" in net.credit_
     assert sum(p.nbytes for p in net.module_.parameters()) < 950_000
     result = brain.compare(ModulationProbe(net).fit().tuning_)
@@ -103,10 +104,11 @@ def test_pretrained_network_resembles_the_pathway():
     assert spearmanr(range(7), result.best_layers).statistic >= 0.8
 
 
-def test_pretrained_network_recognises_fold_5(real_data):
+@pytest.mark.parametrize("name", models.list_pretrained())
+def test_pretrained_network_recognises_fold_5(real_data, name):
     sounds = load_sounds(real_data / "esc10" / "audio", sfreq=16_000)
     test = sounds[sounds.folds == 5]
-    assert models.load_pretrained("esc10-small").score(test.data, test.target) >= 0.65
+    assert models.load_pretrained(name).score(test.data, test.target) >= 0.65
 
 
 @pytest.mark.parametrize("name", ["classifier", "recurrent"])

@@ -28,7 +28,7 @@ def demo(out: PathLike = "skneuro-demo", *, overwrite: bool = False) -> str:
     summary : str
     """
     check_folder(out, overwrite)
-    network = probe_results(load_pretrained("esc10-small"))
+    network = probe_results(load_pretrained("esc10-deep"))
     contrasts = {name: ODDBALL_CONTRASTS[name] for name in ("fSD", "iSD2")}
     simulated = make_oddball(8, random_state=0)
     study = oddball(simulated, contrasts=contrasts, scale="demo", random_state=0).results()

@@ -61,6 +61,10 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
     match value:
         case Storable():
             return _public_name(type(value)), [value._to_state()]
+        case bytes():  # labels from HDF5 files
+            return "bytes", [value.decode("latin-1")]
+        case np.ndarray() if value.dtype.kind == "S":
+            return "byte strings", [np.strings.decode(value, "latin-1")]
         case tuple():
             return "tuple", list(value)
         case Mapping() if hasattr(value, "ch_names"):
@@ -86,6 +90,10 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
 
 def _put_together(kind: str, parts: list[Any]) -> Any:
     match kind, parts:
+        case "bytes", [text]:
+            return text.encode("latin-1")
+        case "byte strings", [text]:
+            return np.strings.encode(text, "latin-1")
         case "tuple", _:
             return tuple(parts)
         case "info", [fields]:

@@ -51,7 +51,10 @@ def measure_filters(like: ModulationTuning) -> Population:
     """Probe every filter that `filter_bank` can choose from, as the model of `like` was probed."""
     sfreq = _SFREQ if like.rates[-1] <= _SFREQ / 4 else max(like.settings["sfreq"], _SFREQ)
     names = ("protocol", "duration", "n_carriers", "random_state")
-    return _probe_filters(sfreq, tuple(like.rates), **{name: like.settings[name] for name in names})
+    protocol = {name: like.settings[name] for name in names}
+    if protocol["protocol"] == "paper":  # its duration includes the warm-up
+        protocol["warmup"] = min(0.25, protocol["duration"] / 2)
+    return _probe_filters(sfreq, tuple(like.rates), **protocol)
 
 
 @lru_cache(maxsize=8)

@@ -22,6 +22,7 @@ from skneuro.brain._similarity import Population
 from skneuro.probes import ModulationProbe, ModulationTuning, has_weights, make_twin
 
 _TWINS = ("untrained", "gain-matched", "permuted")
+_N_BANKS = 20
 _ABOUT_THE_MODEL = ("layers", "sfreq", "rms")
 
 
@@ -80,7 +81,7 @@ class Calibration(Result):
         ]
         lines += [
             f"  {row.Index:<12} {row.cascade:.3f}; the model differs by {row.difference:+.3f} "
-            f"({self.settings['confidence']:.0%} interval {row.low:+.3f} to {row.high:+.3f})"
+            f"({100 * self.settings['confidence']:g}% interval {row.low:+.3f} to {row.high:+.3f})"
             for row in self.differences.itertuples()
         ]
         if not set(_TWINS) <= set(self.differences.index):
@@ -145,7 +146,8 @@ def calibrate(
     model : as in `probes.ModulationProbe`, or a list of such models
         A list holds the seeds of one recipe, and the verdict is then on the recipe.
     n_seeds : int, default=5
-        Draws of each baseline, at least 3. Each costs three runs of the probe.
+        Draws of each baseline, at least 3. Each costs three runs of the probe. The filter bank
+        costs none, and gets at least 20.
     reference : Reference or None, default=None
         As in `compare`.
     confidence : float, default=0.95
@@ -173,7 +175,7 @@ def calibrate(
     models = list(model) if isinstance(model, list | tuple) else [model]
     check_count("The number of models", len(models))
     check_count("n_seeds", n_seeds, minimum=3, maximum=1000)
-    check_number("confidence", confidence, 0, 1)
+    check_number("confidence", confidence, 0, 0.9999)
     reference, rng = check_reference(reference), np.random.default_rng(random_state)
 
     probe_params["random_state"] = check_count("carrier_seed", carrier_seed, minimum=0)
@@ -202,9 +204,9 @@ def calibrate(
     }
 
     filters = _baselines.measure_filters(tunings["model"][0])
-    seeds = range(n_seeds)
-    scores["filter bank"] = score([_baselines.filter_bank(filters, widths, rng) for _ in seeds])
-    scores["ceiling"] = score([_baselines.ceiling(widths, reference, rng) for _ in seeds])
+    banks = [_baselines.filter_bank(filters, widths, rng) for _ in range(max(n_seeds, _N_BANKS))]
+    scores["filter bank"] = score(banks)
+    scores["ceiling"] = score([_baselines.ceiling(widths, reference, rng) for _ in range(n_seeds)])
     return Calibration(
         tabulate(scores, "system"),
         _differences(scores, confidence),

@@ -29,7 +29,8 @@ class PathwaySimilarity(Result):
         Similarities from 0 to 1 in "tbmf", "tucf", "rbmf" and "rucf", as the paper defines them.
     measurable : boolean DataFrame of shape (n_regions, n_layers)
         False where a layer's frames are too slow to show a region's synchrony: most of the region's
-        best frequencies, and most of its cutoffs, lie above the layer's Nyquist frequency.
+        best frequencies, and most of its cutoffs, lie above the layer's Nyquist frequency, or
+        above the rates that were played.
     reported : boolean DataFrame of shape (n_regions, n_measures)
         Whether the reference has any neuron with that measure.
     settings : mapping
@@ -192,7 +193,7 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
     population, reference = Population.of(tuning), check_reference(reference)
     (matrices,) = similarities(population, reference, np.ones((1, len(tuning.layers))))
     axes = pd.Index(reference.regions, name="region"), pd.Index(tuning.layer_order, name="layer")
-    nyquists = [tuning.nyquist[units].max() for units in population.in_layer]
+    nyquists = [min(tuning.nyquist[units].max(), tuning.rates[-1]) for units in population.in_layer]
     measurable = [[_can_show(hz, reference, region) for hz in nyquists] for region in axes[0]]
     return PathwaySimilarity(
         {
@@ -215,7 +216,10 @@ def _can_show(nyquist: float, reference: Reference, region: str) -> bool:
 
 
 def plot_distributions(
-    tuning: ModulationTuning, reference: Reference | None = None, ax: Axes | None = None
+    tuning: ModulationTuning,
+    reference: Reference | None = None,
+    ax: Axes | None = None,
+    **style: Any,
 ) -> Figure:
     """Draw a network's best and cutoff frequencies by layer, beside the reference's by region.
 
@@ -225,6 +229,8 @@ def plot_distributions(
         As in `compare`.
     ax : Axes or None, default=None
         Where to draw. None makes a new figure.
+    **style
+        ``color``, as one colour or a list.
     """
     pathway = check_reference(reference)
 
@@ -241,8 +247,8 @@ def plot_distributions(
         for code, letter in [("Temporal", "t"), ("Rate", "r")]
     }
     figure, ((left, right),) = viz.panels(ax, 1, 2, (14, 6))
-    tuning.plot_histograms(left)
-    viz.plot_frequency_histograms(frequencies, tuning.rates, ylabel="Region", ax=right)
+    tuning.plot_histograms(left, **style)
+    viz.plot_frequency_histograms(frequencies, tuning.rates, ylabel="Region", ax=right, **style)
     return figure
 
 

@@ -77,7 +77,7 @@ class ModelComparison(Result):
         covers = "seeds and units" if len(self.scores) > 2 else "units only, with one seed each"
         return (
             f"<ModelComparison | first minus second {self.difference:+.3f}; "
-            f"{self.settings['confidence']:.0%} interval {self.interval[0]:+.3f} to "
+            f"{100 * self.settings['confidence']:g}% interval {self.interval[0]:+.3f} to "
             f"{self.interval[1]:+.3f}, over {covers}>"
         )
 
@@ -133,8 +133,14 @@ def compare_models(
     """
     reference, rng = check_reference(reference), np.random.default_rng(random_state)
     check_count("n_resamples", n_resamples, minimum=10, maximum=100_000)
-    check_number("confidence", confidence, 0, 1)
-    models = {"first": _populations(first), "second": _populations(second)}
+    check_number("confidence", confidence, 0, 0.9999)
+    tunings = {"first": _as_list(first), "second": _as_list(second)}
+    models = {name: list(map(Population.of, seeds)) for name, seeds in tunings.items()}
+    if len({(t.rates[0], t.rates[-1]) for seeds in tunings.values() for t in seeds}) > 1:
+        raise ValueError(
+            "The tunings span different modulation rates, which alone changes a similarity. Probe "
+            "both models with the same rates."
+        )
     every = [population.widths for seeds in models.values() for population in seeds]
     # Layers correspond only if the models have equally many.
     is_aligned = len({len(widths) for widths in every}) == 1
@@ -154,11 +160,11 @@ def compare_models(
     )
 
 
-def _populations(tunings: ModulationTuning | Sequence[ModulationTuning]) -> list[Population]:
+def _as_list(tunings: ModulationTuning | Sequence[ModulationTuning]) -> list[ModulationTuning]:
     seeds = list(tunings) if isinstance(tunings, Sequence) else [tunings]
     if not seeds:
         raise ValueError("Each model needs the tuning of at least one network.")
-    return [Population.of(tuning) for tuning in seeds]
+    return seeds
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from skneuro._types import (
     Sound,
     SoundsLike,
 )
-from skneuro._validation import check_count, check_sounds
+from skneuro._validation import check_count, check_number, check_sounds
 from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
@@ -34,6 +34,7 @@ from skneuro.probes._unit_index import UnitIndex
 _COLUMNS = ("layer", "unit", "window", "range")
 _CRITERION = 0.75
 _LAGS_PER_SEGMENT = 8
+_FAINT = 1e-4  # of the usual level; true silence would make a logarithm infinite
 _SHORT_SEGMENT = 0.128  # s; shorter ones are cheap, so up to four times as many are played
 
 
@@ -74,7 +75,8 @@ class IntegrationTuning(UnitIndex):
     def ranges(self) -> NDArray[np.str_]:
         """Where each true window lies: "below", "within" or "above" the durations played.
 
-        Below them, `windows` is an upper bound. A unit that ignores the sound has "none".
+        Below them, `windows` is an upper bound. A unit has "none" if the sound moves it less than
+        its own noise does, or not at all.
         """
         ignores = np.isnan(self.correlations).all(axis=1)
         never_short = ~(self.correlations < _CRITERION).any(axis=1)
@@ -113,8 +115,8 @@ class IntegrationTuning(UnitIndex):
 class IntegrationProbe(BaseProbe):
     """Play the same segments in two orders, and find the shortest whose context does not matter.
 
-    A boxcar of width ``w`` correlates at ``duration / w``, so its window reads as the first
-    duration from ``0.75 w``.
+    As in the paper, the window is the stretch that holds most of a unit's weight, and not its full
+    extent: a boxcar reads as 0.5 to 0.8 of its width.
 
     Parameters
     ----------
@@ -128,6 +130,9 @@ class IntegrationProbe(BaseProbe):
         with a random frequency and level for each segment.
     n_segments : int, default=50
         Per order. Segments under 128 ms get up to four times as many.
+    warmup : float or None, default=None
+        The longest delay to allow for, in seconds; a longer one would read as a longer window. None
+        means the receptive field; for a torch module, at least 0.25 s.
     layers, select, sfreq, rms, random_state, n_jobs, device, verbose
         As in `ModulationProbe`.
 
@@ -159,6 +164,7 @@ class IntegrationProbe(BaseProbe):
         *,
         sounds: SoundsLike | None = None,
         n_segments: int = 50,
+        warmup: float | None = None,
         layers: Layers = None,
         select: Selection = None,
         sfreq: float | None = None,
@@ -172,12 +178,14 @@ class IntegrationProbe(BaseProbe):
         self.durations = durations
         self.sounds = sounds
         self.n_segments = n_segments
+        self.warmup = warmup
         self.verbose = verbose
 
     def check_params(self, sfreq: float | None) -> None:
         n_segments = check_count("n_segments", self.n_segments, minimum=10, maximum=10_000)
         durations = self._durations()
-        check_experiment(2 * len(durations), n_segments * durations[-1], "durations and n_segments")
+        longest = n_segments * durations[-1] + 2 * check_number("warmup", self.warmup or 0, 0)
+        check_experiment(2 * len(durations), longest, "durations, n_segments and warmup")
 
     def _durations(self) -> Floats:
         wanted = np.geomspace(0.004, 0.512, 15) if self.durations is None else self.durations
@@ -192,11 +200,12 @@ class IntegrationProbe(BaseProbe):
         if sources is not None and max(map(len, sources)) < max(lengths):
             raise ValueError(f"sounds are all shorter than a segment of {max(lengths)} samples.")
         # Enough sound comes first to fill a window somewhat longer than any that can be read.
-        lead = max(preparation.warmup, 1.5 * max(lengths))
+        delay = max(preparation.warmup, (self.warmup or 0) * preparation.sfreq)
+        lead = max(delay, 1.5 * max(lengths))
         trials = []
         for length in sorted(lengths):
             n = round(self.n_segments * np.clip(_SHORT_SEGMENT * preparation.sfreq / length, 1, 4))
-            trials.append((_peak_correlations, (length, n, lead, sources, self.seed_)))
+            trials.append((_peak_correlations, (length, n, lead, delay, sources, self.seed_)))
         self.tuning_ = IntegrationTuning(
             np.array(sorted(lengths)) / preparation.sfreq,
             np.column_stack(list(self.run_trials(preparation, trials, self.verbose))),
@@ -215,13 +224,14 @@ def _peak_correlations(
     length: int,
     n: int,
     lead: float,
+    delay: float,
     sources: list[Sound] | None,
     seed: int,
 ) -> Floats:
     """Play `n` segments of `length` samples in two orders, after `lead` samples of other ones."""
     rng = np.random.default_rng([seed, length])
-    # Lags reach a warm-up to either side: a model may lag behind its input, or look ahead.
-    reach, n_before = math.ceil(preparation.warmup / length), math.ceil(lead / length)
+    # Lags reach `delay` to either side: a model may lag behind its input, or look ahead.
+    reach, n_before = math.ceil(delay / length), math.ceil(lead / length)
     n_played = n_before + n + reach
     # Each order has its own segments around the shared ones, so that nothing ever repeats.
     segments = np.array(
@@ -244,6 +254,15 @@ def _peak_correlations(
     noise = np.var(first - respond(sounds[0]), axis=1) / 2 if preparation.is_noisy else 0.0
     driven = np.var(first - second, axis=1) / 2 - noise
     hears = driven > np.maximum(noise, (ROUNDING * np.abs(first).max(axis=1)) ** 2)
+    if not preparation.only_follows_sound:
+        # A rhythm of its own meets a segment at another phase in each order, so it is regressed
+        # out.
+        rhythm = respond(_FAINT * preparation.rms * rng.standard_normal(len(sounds[0])))
+        rhythm -= rhythm.mean(axis=1, keepdims=True)
+        share = np.vecdot(first + second, rhythm) / np.maximum(
+            2 * np.vecdot(rhythm, rhythm), 1e-300
+        )
+        first, second = first - share[:, None] * rhythm, second - share[:, None] * rhythm
     ceiling = 1 - noise / np.where(hears, np.maximum(first.var(axis=1), 2 * noise), np.nan)
     peak = np.full(len(preparation.layers), np.nan)
     starts = [np.argsort(order) * _LAGS_PER_SEGMENT for order in orders]

@@ -17,7 +17,8 @@ from skneuro._validation import check_choice, check_count, check_positive
 from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._recording._foreign_model import Model
-from skneuro.probes._recording._preparation import Preparation
+from skneuro.probes._recording._noise import noise_limit
+from skneuro.probes._recording._preparation import ROUNDING, Preparation
 from skneuro.probes._unit_index import UnitIndex
 from skneuro.stimuli import ToneSequence
 
@@ -46,7 +47,7 @@ class OddballTuning(UnitIndex):
     settings: Mapping[str, Any]
 
     def to_frame(self, control: str | None = None) -> pd.DataFrame:
-        """Tabulate the indices. They are NaN for a unit that never responds.
+        """Tabulate the indices. They are NaN for a unit that ignores the tones.
 
         "si1", "si2" and "csi" are ``(d - s) / (d + s)`` for each tone and for both (Ulanovsky et
         al., 2003), as are "roving", "local" and "global". With deviant, standard and control
@@ -256,6 +257,8 @@ class OddballProbe(BaseProbe):
             resting = np.hstack(own).mean(axis=1, keepdims=True)
             for name, rhythm in zip(played, own, strict=True):
                 rates[name] = rates[name] - (rhythm - resting)
+            hears = _hears(list(rates.values()), own, resting, preparation.is_noisy)
+            rates = {name: np.where(hears[:, None, None], r, np.nan) for name, r in rates.items()}
 
         def mean(name: str, which: Mask) -> Floats:
             which = which & (np.arange(len(which)) > 0)  # the first tone has no context
@@ -312,6 +315,18 @@ def _responses(
     if np.isnan(means).any():
         raise ValueError("soa is shorter than a frame of some layer. Lengthen it.")
     return means
+
+
+def _hears(rates: list[Floats], in_silence: list[Floats], resting: Floats, is_noisy: bool) -> Mask:
+    """Mark the units that some sequence moves from their resting rate, by more than their noise."""
+    if not is_noisy:
+        return np.abs(np.hstack(rates) - resting).max(axis=(1, 2)) > ROUNDING * resting.ravel()
+    moved, wander = (
+        np.array([(one - resting).mean(axis=(1, 2)) for one in sequences])
+        for sequences in (rates, in_silence)
+    )
+    # Each of `rates` has a silent trial subtracted, and so twice the variance.
+    return np.abs(moved).max(axis=0) > np.sqrt(2) * noise_limit(wander, 2 * moved.size)
 
 
 def _ratio(top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[Any]:

@@ -23,6 +23,7 @@ from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._recording._unwrapping import prepare_model, unwrap
 
 _KINDS = ("untrained", "gain-matched", "permuted")
+_NORMALISATIONS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm)
 _DRIVING_RATES = (4, 32, 256)  # Hz; the modulations under which gains are matched
 
 # Takes a weight, a bias, their output and its axis of units. Gives the output to go on with.
@@ -46,9 +47,9 @@ def make_twin(
         As in `ModulationProbe`, but not a function. It is left as it is.
     kind : {"untrained", "gain-matched", "permuted"}, default="untrained"
         "untrained" has fresh weights; a torch module's come from its parts' ``reset_parameters``.
-        "gain-matched" scales those, so that under modulated noise the output of each convolution
-        and linear layer varies over time as much as the model's. "permuted" shuffles the values
-        within each of the model's own weight tensors.
+        "gain-matched" scales those, so that under modulated noise the output of each convolution,
+        linear layer and normalisation varies over time as much as the model's. "permuted" shuffles
+        the values within each of the model's own weight tensors.
     layers, sfreq, rms : optional
         As in `ModulationProbe`. Only "gain-matched" plays sounds, and needs them.
     random_state : int, Generator or None, default=None
@@ -148,6 +149,11 @@ def _match_gains(preparation: Preparation, model: nn.Module, twin: nn.Module) ->
         [stimuli.am_noise(rate, seconds, **options) for rate in rates], dtype=np.float32
     )
     targets: list[float] = []
+    scaled: set[int] = set()
+    # A batch normalisation divides by a stored variance, which the matched input will have too.
+    for (name, own), trained in zip(twin.named_buffers(), model.buffers(), strict=True):
+        if name.endswith("running_var"):
+            own.copy_(trained)
 
     def measure(weight: Tensor, bias: Tensor | None, drive: Tensor, unit_axis: int) -> Tensor:
         targets.append(_variation(drive, unit_axis))
@@ -155,7 +161,9 @@ def _match_gains(preparation: Preparation, model: nn.Module, twin: nn.Module) ->
 
     def scale(weight: Tensor, bias: Tensor | None, drive: Tensor, unit_axis: int) -> Tensor:
         target, own = next(remaining, 0), _variation(drive, unit_axis)
-        gain = target / own if target > 0 and own > 0 else 1
+        # A layer that is used twice is matched where it is first used.
+        gain = target / own if target > 0 and own > 0 and id(weight) not in scaled else 1
+        scaled.add(id(weight))
         for values in (weight, bias):
             if values is not None:
                 values *= gain
@@ -192,6 +200,9 @@ def _visit_drives(
         for part in module.modules():
             if isinstance(part, nn.Linear | nn.Conv1d | nn.Conv2d):
                 unit_axis = -1 if isinstance(part, nn.Linear) else -1 - len(part.kernel_size)
+                hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))
+            elif isinstance(part, _NORMALISATIONS):
+                unit_axis = -1 if isinstance(part, nn.LayerNorm) else 1
                 hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))
             elif isinstance(part, nn.RNNBase):
                 hooks.enter_context(part.register_forward_pre_hook(before_recurrence))

@@ -1,5 +1,6 @@
 """Gather one map per subject from decoding results, `mne.Evoked` objects or an array."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -84,6 +85,8 @@ def check_comparable(first: Maps, second: Maps) -> None:
 
 def _stack(items: list[Any], name: str) -> Floats:
     for index, item in enumerate(items):
+        if isinstance(item, str | os.PathLike):
+            raise TypeError(f"{name}[{index}] is a path. Open it with skneuro.load_result first.")
         if np.shape(item) != np.shape(items[0]):
             raise ValueError(
                 f"{name}[{index}] has shape {np.shape(item)}, but {name}[0] has "

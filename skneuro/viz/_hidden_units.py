@@ -177,6 +177,7 @@ def plot_class_traces(
     times: Floats,
     classes: Mapping[Any, NDArray[np.str_]],
     *,
+    color: Colors = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw every unit's activation over time, coloured by class.
@@ -187,20 +188,25 @@ def plot_class_traces(
         As in `plot_activations`.
     classes : {layer: array of shape (n_units,)}
         Each unit's class.
+    color : colour, list of colours or None, default=None
+        In place of the classes' own.
     ax : Axes or None, default=None
         Where to draw. None makes a new figure.
     """
     figure, axes = _grid_panels(grid, ax, n_extra=0)
+    colors = _class_colors(color)
     for row, (layer, names) in zip(axes, classes.items(), strict=True):
         for panel, by_layer in zip(row, grid.values(), strict=True):
-            for name, color in _CLASS_COLORS.items():
-                panel.plot(times, by_layer[layer][names == name].T, color=color, linewidth=0.7)
+            for name, own in colors.items():
+                panel.plot(times, by_layer[layer][names == name].T, color=own, linewidth=0.7)
         row[0].set_ylabel(f"Layer {literal(layer)}\nactivation")
-    _class_legend(axes[0, -1])
+    _class_legend(axes[0, -1], colors)
     return figure
 
 
-def plot_components(tables: Mapping[str, pd.DataFrame], *, ax: Axes | None = None) -> Figure:
+def plot_components(
+    tables: Mapping[str, pd.DataFrame], *, color: Colors = None, ax: Axes | None = None
+) -> Figure:
     """Draw points on two principal components, one panel per table.
 
     Parameters
@@ -208,16 +214,18 @@ def plot_components(tables: Mapping[str, pd.DataFrame], *, ax: Axes | None = Non
     tables : mapping of title to DataFrame
         With "pc1", "pc2" and "explained". Points are coloured by the class in "label" if there is
         one, and otherwise named by the index.
+    color : colour, list of colours or None, default=None
+        In place of the classes' own.
     ax : Axes or None, default=None
         Where to draw. None makes a new figure.
     """
-    n_rows = -(-len(tables) // 3)
+    n_rows, colors = -(-len(tables) // 3), _class_colors(color)
     figure, axes = panels(ax, n_rows, 3, (12, 3.4 * n_rows))
     for panel, (title, table) in zip(axes.flat, tables.items(), strict=False):
         if "label" in table:
-            panel.scatter(table["pc1"], table["pc2"], s=16, c=table["label"].map(_CLASS_COLORS))
+            panel.scatter(table["pc1"], table["pc2"], s=16, c=[colors[k] for k in table["label"]])
         else:
-            panel.scatter(table["pc1"], table["pc2"], color=style.BLUE)
+            panel.scatter(table["pc1"], table["pc2"], color=next(color_cycle(color)))
             for name, point in table.iterrows():
                 place = (point["pc1"], point["pc2"])
                 panel.annotate(literal(name), place, (4, 4), textcoords="offset points")
@@ -226,7 +234,7 @@ def plot_components(tables: Mapping[str, pd.DataFrame], *, ax: Axes | None = Non
         panel.set(title=title, xlabel="Component 1", ylabel="Component 2")
     for panel in axes.flat[len(tables) :]:
         panel.set_visible(False)
-    _class_legend(axes[0, -1])
+    _class_legend(axes[0, -1], colors)
     return figure
 
 
@@ -240,6 +248,10 @@ def _grid_panels(grid: Grid, ax: Axes | None, n_extra: int) -> tuple[Figure, Any
     return figure, axes
 
 
-def _class_legend(ax: Axes) -> None:
-    handles = [Line2D([], [], color=color, label=name) for name, color in _CLASS_COLORS.items()]
+def _class_colors(color: Colors) -> dict[str, Any]:
+    return dict(zip(_CLASS_COLORS, color_cycle(color, _CLASS_COLORS.values()), strict=False))
+
+
+def _class_legend(ax: Axes, colors: dict[str, Any]) -> None:
+    handles = [Line2D([], [], color=color, label=name) for name, color in colors.items()]
     legend_beside(ax, handles=handles)

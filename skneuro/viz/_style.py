@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import CenteredNorm, Colormap, Normalize, is_color_like
+from matplotlib.colors import CenteredNorm, Colormap, LogNorm, Normalize, is_color_like
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 from matplotlib.typing import ColorType
@@ -76,7 +76,9 @@ def panels(
 
 def color_cycle(color: Colors, default: Iterable[ColorType] = PALETTE) -> Iterator[ColorType]:
     """Go round the user's one colour or several, or else round the plot's own."""
-    chosen: Any = [color] if is_color_like(color) else color
+    chosen: Any = [color] if is_color_like(color) or isinstance(color, str) else color
+    if color is not None and not (len(chosen) and all(map(is_color_like, chosen))):
+        raise ValueError(f"color must be a colour or a list of colours; got {color!r}.")
     return cycle(default if color is None else chosen)
 
 
@@ -85,10 +87,14 @@ def color_scale(
 ) -> dict[str, Any]:
     """Make an image's ``cmap`` and ``norm``, with the user's choices before the plot's own."""
     if isinstance(norm, CenteredNorm) and (vmin, vmax) != (None, None):
-        # One limit alone keeps the scale symmetric about its centre.
-        vmin = 2 * norm.vcenter - vmax if vmin is None and vmax is not None else vmin
-        vmax = 2 * norm.vcenter - vmin if vmax is None and vmin is not None else vmax
+        # One limit alone keeps the scale symmetric, if it lies on its own side of the centre.
+        if vmin is None and vmax is not None and vmax > norm.vcenter:
+            vmin = 2 * norm.vcenter - vmax
+        if vmax is None and vmin is not None and vmin < norm.vcenter:
+            vmax = 2 * norm.vcenter - vmin
         norm = Normalize()
+    if isinstance(norm, LogNorm) and any(v is not None and v <= 0 for v in (vmin, vmax)):
+        raise ValueError("This colour scale is logarithmic, so vmin and vmax must be positive.")
     if (vmin, vmax) != (None, None):
         norm.vmin, norm.vmax = (
             norm.vmin if vmin is None else vmin,

@@ -43,7 +43,7 @@ def calibration():
 def test_the_pretrained_network_lies_between_silence_and_the_ceiling(calibration):
     table = calibration.to_frame()
     assert table.system.unique().tolist() == SYSTEMS
-    assert table.groupby("system").seed.nunique().drop("model").eq(3).all()
+    assert table.groupby("system").seed.nunique().drop("model").ge(3).all()
     assert_allclose(table.presence + table.match, table.cascade)
     own = brain.compare(ModulationProbe(models.load_pretrained("esc10-small")).fit().tuning_)
     assert_allclose(table.iloc[0, 2:].tolist(), [own.cascade, own.presence, own.match])
@@ -231,3 +231,30 @@ def test_bad_arguments_are_explained(net, make_net, sounds):
         brain.calibrate(net, layers=[1], duration=0.1)
     with pytest.raises(TypeError, match=r"\.tuning_"):
         brain.compare_models(net, ModulationTuning([1, 2], [[0, 0]], [[1, 1]], [1], [1]))
+
+
+@pytest.mark.parametrize("affine", [True, False])
+def test_a_gain_matched_twin_is_matched_after_batch_normalisation(affine):
+    torch.manual_seed(0)
+    parts = [
+        (torch.nn.Conv1d(n, 8, 8, 2), torch.nn.BatchNorm1d(8, affine=affine), torch.nn.ELU())
+        for n in (1, 8)
+    ]
+    module = torch.nn.Sequential(*parts[0], *parts[1])
+    sound = 0.1 * torch.randn(1, 1, 4400)
+    for _ in range(100):
+        module(sound)
+    twin = make_twin(
+        module.eval(), "gain-matched", layers=["2", "5"], sfreq=4400, rms=0.1, random_state=0
+    )
+    for stop in (2, 5):
+        own, matched = (net.eval()[:stop](sound).var(dim=2).mean().item() for net in (module, twin))
+        assert matched == pytest.approx(own, rel=0.4)
+
+
+def test_models_that_were_played_different_rates_are_not_compared():
+    net = models.load_pretrained("esc10-small")
+    slow, fast = (ModulationProbe(net, rates=[2, 8, top]).fit().tuning_ for top in (32, 1000))
+    assert not brain.compare(slow).measurable.loc["AN"].any()
+    with pytest.raises(ValueError, match="different modulation rates"):
+        brain.compare_models(slow, fast)

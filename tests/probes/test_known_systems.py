@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 from scipy.stats import norm
 
-from skneuro import stimuli
+from skneuro import probes, stimuli
 from skneuro.decoding import decode
 from skneuro.probes import (
     DetectionProbe,
@@ -246,3 +246,21 @@ def test_a_delayed_detector_peaks_at_its_delay():
     units = LatencyProbe(detectors, {"tone": tone}, sfreq=8000).fit().units_
     assert_allclose(units.latency, [0.05, 0.125, 0.3], atol=0.003)
     assert units["class"].tolist() == ["onset", "offset", "danger"]
+
+
+def test_a_rhythm_or_an_allowed_delay_does_not_lengthen_a_window():
+    def units(X):
+        energy = np.convolve(X[0] ** 2, np.ones(100) / 100)[: X.shape[1]]
+        rhythm = 0.01 * np.sin(2 * np.pi * 7 * np.arange(len(energy)) / 2000)
+        return np.array([energy, energy + rhythm, np.r_[np.zeros(800), energy][: len(energy)]])
+
+    probe = probes.IntegrationProbe(units, warmup=0.5, sfreq=2000, rms=0.1)
+    assert_allclose(probe.fit().tuning_.windows, 0.036, atol=0.012)
+
+
+def test_a_noisy_unit_that_hears_keeps_its_mismatch_indices():
+    def unit(X):
+        return np.abs(X) + 0.1 * torch.rand(X.shape).numpy()
+
+    units = probes.OddballProbe(unit, sfreq=8000, rms=0.1).fit().units_
+    assert abs(units.csi[0]) < 0.02

@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
+from scipy import signal
 from torch import nn
 
 from skneuro import probes
@@ -43,6 +44,14 @@ def gaussian_noise(X):
 
 def spikes(X):
     return torch.poisson(torch.full((N_UNITS, n_frames(X)), 0.5))
+
+
+def rare_spikes(X):
+    return torch.poisson(torch.full((N_UNITS, n_frames(X)), 0.02))
+
+
+def slow_noise(X):
+    return signal.lfilter([1], [1, -0.98], gaussian_noise(X).numpy())
 
 
 def noisy_position_code(X):
@@ -95,13 +104,16 @@ def test_no_latency(system):
     assert set(units["class"]) == {"zero"}
 
 
-@every_system
+@pytest.mark.parametrize("system", [*STEADY, *NOISY, rare_spikes, slow_noise])
 def test_no_mismatch_response(system):
-    indices = probes.OddballProbe(system, **OPTIONS).fit().units_.iloc[:, 2:].fillna(0)
-    if system in STEADY:
-        assert_allclose(indices, 0, atol=1e-5)
-    else:  # estimates, which scatter about 0
-        assert (indices.mean().abs() < 4 * indices.sem()).all()
+    indices = probes.OddballProbe(system, **OPTIONS).fit().units_.iloc[:, 2:]
+    assert indices.isna().all(axis=None)
+
+
+@pytest.mark.parametrize("system", [rare_spikes, slow_noise])
+def test_noise_with_heavy_tails_is_hardly_ever_tuned(system):
+    runs = [probes.ModulationProbe(system, **OPTIONS, random_state=s).fit() for s in range(3)]
+    assert sum((run.tuning_.types() != "flat").sum() for run in runs) <= 1
 
 
 def test_the_published_protocol_is_fooled_by_a_position_code():

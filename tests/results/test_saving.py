@@ -231,6 +231,20 @@ def test_a_cut_file_and_the_wrong_loader_are_explained(example_tuning, tmp_path)
         skneuro.load_result(path)
 
 
+def test_labels_may_be_byte_strings(tmp_path):
+    X = np.random.default_rng(0).standard_normal((40, 2, 3))
+    result = decoding.decode(X, np.array([b"a", b"\xe9"] * 20), cv=2)
+    result.save(tmp_path / "result")
+    assert list(skneuro.load_result(tmp_path / "result").classes) == [b"a", b"\xe9"]
+
+
+@pytest.mark.parametrize("vmin", [0.5, 0.6])
+def test_a_lower_limit_at_or_above_chance_stays_the_lower_limit(vmin):
+    result = decoding.decode(simulated_epochs(0), generalize=True)
+    limits = result.plot(vmin=vmin).axes[0].images[0].get_clim()
+    assert limits == pytest.approx((vmin, result.scores.max()))
+
+
 if __name__ == "__main__":
     STORED.mkdir(exist_ok=True)
     for name, made in make_results().items():

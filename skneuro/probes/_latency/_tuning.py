@@ -206,28 +206,34 @@ class LatencyTuning(UnitIndex):
             self._grid(), self.times, self._edges(), outputs, ax=ax, **style
         )
 
-    def plot_traces(self, ax: Axes | None = None) -> Figure:
+    def plot_traces(self, ax: Axes | None = None, **style: Any) -> Figure:
         """Draw every unit's response in each condition, coloured by its class.
 
         Parameters
         ----------
         ax : Axes or None, default=None
             Where to draw. None makes a new figure.
+        **style
+            ``color``, as one colour or a list.
         """
-        return viz.plot_class_traces(self._grid(), self.times, self._by_layer(self.classes), ax=ax)
+        return viz.plot_class_traces(
+            self._grid(), self.times, self._by_layer(self.classes), ax=ax, **style
+        )
 
-    def plot_pca(self, ax: Axes | None = None) -> Figure:
+    def plot_pca(self, ax: Axes | None = None, **style: Any) -> Figure:
         """Draw the three PCAs.
 
         Parameters
         ----------
         ax : Axes or None, default=None
             Where to draw. None makes a new figure.
+        **style
+            ``color``, as one colour or a list.
         """
         units = self.pca("units").assign(label=self.classes)
         tables = {name.capitalize(): self.pca(name) for name in ("conditions", "layers")}
         tables |= {f"Units of layer {layer}": table for layer, table in units.groupby("layer")}
-        return viz.plot_components(tables, ax=ax)
+        return viz.plot_components(tables, ax=ax, **style)
 
     def plot_entropy(self, ax: Axes | None = None, **style: Any) -> Figure:
         """Draw `entropy_table`.

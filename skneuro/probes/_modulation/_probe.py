@@ -212,11 +212,11 @@ class ModulationProbe(BaseProbe):
         synchrony, activity = means / protocol.n_carriers
         noise = None
         if protocol.whole_cycles and not preparation.only_follows_sound:
-            activity = self._without_own_drift(preparation, trials, activity)
             if preparation.is_noisy:
                 noise = self._noise_margins(
                     preparation, trials[-1], protocol.rates, activity[:, :-1]
                 )
+            activity = self._without_own_drift(preparation, trials, activity)
         self.tuning_ = ModulationTuning(
             protocol.rates,
             synchrony[:, :-1],
@@ -264,7 +264,10 @@ class ModulationProbe(BaseProbe):
     def _noise_margins(
         self, preparation: Preparation, baseline: Trial, rates: Floats, activity: Floats
     ) -> Floats:
-        """Bound the synchrony and the change in activity that the model's noise can produce."""
+        """Bound the synchrony and the change in activity that the model's noise can produce.
+
+        `activity` is the uncorrected one, by which the synchrony was divided.
+        """
         spectra = self._repeat(preparation, baseline.spectrum, rates)
         deviations = spectra - spectra.mean(axis=0)
         n_tests = 2 * activity.size

@@ -112,19 +112,21 @@ class OddballStudy(ResponseStudy):
             methods=methods + model.methods,
         )
 
-    def plot(self, ax: Axes | None = None) -> Figure:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Figure:
         """Draw the grand averages, and each contrast's decoding over time (Figure 1).
 
         Parameters
         ----------
         ax : Axes or None, default=None
             Where to draw. None makes a new figure.
+        **style
+            ``color``, as one colour or a list.
         """
         height = 3.2 + 2.4 * -(-len(self.timewise) // 4)
         figure, ((top,), (bottom,)) = panels(ax, 2, 1, (13, height), height_ratios=[3, height - 3])
         channel, gain, measure = self.display()
         curves = {name: gain * average[channel] for name, average in self.averages.items()}
-        viz.plot_time_courses(self.probe.tuning_.times, curves, measure=measure, ax=top)
+        viz.plot_time_courses(self.probe.tuning_.times, curves, measure=measure, ax=top, **style)
         self._plot_contrasts(self.timewise, bottom)
         return figure
 

@@ -1,4 +1,4 @@
-"""Fit the RNN to real evoked responses, and score it on held-out runs or people.
+"""Fit networks to real evoked responses, and score them on held-out runs or people.
 
     python benchmarks/real_responses.py DATA
 
@@ -11,11 +11,16 @@ from pathlib import Path
 
 import mne
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import GroupKFold
-from sklearn.pipeline import make_pipeline
 
-from skneuro.encoders import STFTCochleagram
-from skneuro.models import RecurrentRegressor, cross_validate_responses
+from skneuro.datasets import make_oddball
+from skneuro.models import (
+    RecurrentRegressor,
+    cross_validate_responses,
+    describe_scores,
+    make_response_model,
+)
 from skneuro.stimuli import Stimulus
 
 SFREQ = 16_000
@@ -25,19 +30,18 @@ def evaluate(epochs: mne.BaseEpochs, hertz: np.ndarray, groups: np.ndarray) -> N
     """Fit on half of the groups and score on the other half, both ways round."""
     epoch = {"sfreq": SFREQ, "tmin": epochs.tmin, "tmax": epochs.tmax, "ramp": 0.005}
     tones = {f: Stimulus.from_tones([(0, 0.2, f, 80)], **epoch).waveform for f in set(hertz)}
-    model = make_pipeline(
-        STFTCochleagram(SFREQ, window=0.008, out_sfreq=epochs.info["sfreq"]),
-        RecurrentRegressor(random_state=0),
-    )
+    conv = make_response_model(SFREQ, epochs.info["sfreq"], random_state=0, quick=True)
+    rnn = clone(conv).set_params(regressor=RecurrentRegressor(random_state=0))
     sounds = [tones[f] for f in hertz]
-    scores = cross_validate_responses(
-        model, sounds, epochs, hertz, cv=GroupKFold(2), groups=groups, n_jobs=2
-    )
-    print(scores.groupby("condition")[["n_trials", "r", "ceiling", "cc_norm"]].mean().round(2))
+    for name, model in [("conv", conv), ("rnn", rnn)]:
+        scores = cross_validate_responses(
+            model, sounds, epochs, hertz, cv=GroupKFold(2), groups=groups, n_jobs=2
+        )
+        print(name, *describe_scores(scores), sep="\n")
 
 
 def main(folder: Path) -> None:
-    """Print both tables, by the tone's frequency in Hz."""
+    """Print the scores of each data set, as means over its conditions."""
     muse = mne.read_epochs(folder / "oddball_muse" / "oddball-epo.fif")
     standard = muse.events[:, 2] == np.bincount(muse.events[:, 2]).argmax()
     print("oddball_muse, held-out runs")
@@ -52,6 +56,12 @@ def main(folder: Path) -> None:
         "novelty_adults, held-out people; stand-in tones of 500 Hz (standard) and 2000 Hz (novel)"
     )
     evaluate(adults, np.repeat([500, 2000], len(parts[0])), np.tile(np.arange(len(parts[0])), 2))
+
+    print("simulated oddball, held-out stimuli")
+    oddball = make_oddball(14, random_state=0)
+    conv = make_response_model(oddball.sfreq, 100, random_state=0, quick=True)
+    data = oddball.sounds, oddball.responses, oddball.labels
+    print(*describe_scores(cross_validate_responses(conv, *data, cv="stimulus")), sep="\n")
 
 
 if __name__ == "__main__":

@@ -9,23 +9,46 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skneuro
 from skneuro import decoding, encoders, models, probes, stimuli
-from skneuro.models import DilatedConvClassifier, RecurrentRegressor
+from skneuro.models import DilatedConvClassifier
 
 
-class Adapted(RecurrentRegressor):
+class Adapted:
     """The checks pass tables: here each row is one time step of features, with a 1-D target."""
 
-    def fit(self, X, y, groups=None):
+    def fit(self, X, y):
         return super().fit(as_steps(X), as_steps(y))
-
-    def partial_fit(self, X, y, groups=None):
-        return super().partial_fit(as_steps(X), as_steps(y))
 
     def predict(self, X):
         return super().predict(as_steps(X))[..., 0]
 
     def score(self, X, y):
         return super().score(as_steps(X), as_steps(y))
+
+
+class AdaptedNet(Adapted):
+    def partial_fit(self, X, y):
+        return super().partial_fit(as_steps(X), as_steps(y))
+
+
+class Recurrent(AdaptedNet, models.RecurrentRegressor):
+    pass
+
+
+class Convolutional(AdaptedNet, models.DilatedConvRegressor):
+    pass
+
+
+class Linear(Adapted, models.TRFRegressor):
+    pass
+
+
+ADAPTED = {
+    models.RecurrentRegressor: Recurrent(1, 4, max_steps=5, random_state=0),
+    models.DilatedConvRegressor: Convolutional(
+        [(1, 1)], 4, loss="mse", max_steps=3, random_state=0
+    ),
+    models.TRFRegressor: Linear(tmax=0.0),
+}
 
 
 def as_steps(table):
@@ -47,6 +70,7 @@ SMALL = {
     probes.IntegrationProbe: {"durations": [0.2], "n_segments": 10},
     probes.DetectionProbe: {"rates": [4], "depths": [-6, 0], "n_trials": 8, "layers": [1]},
     probes.OddballProbe: {"n_tones": 40, "duration": 0.1},
+    probes.STRFProbe: {"duration": 4, "tmax": 0.02, "n_filters": 2, "layers": [1]},
     probes.LatencyProbe: {"conditions": {"beep": BEEP}},
     decoding.TimeDecoder: {"cv": 2},
     decoding.TimeGeneralizer: {"cv": 2},
@@ -60,8 +84,8 @@ BASES = (models.BaseNet, models.Control, probes.BaseProbe)
 def find_estimators():
     for package in (getattr(skneuro, name) for name in skneuro.__all__):
         for cls in (getattr(package, name) for name in getattr(package, "__all__", [])):
-            if cls is RecurrentRegressor:
-                yield Adapted(1, 4, max_steps=5, random_state=0)
+            if isinstance(cls, type) and cls in ADAPTED:
+                yield ADAPTED[cls]
             elif isinstance(cls, type) and issubclass(cls, BaseEstimator) and cls not in BASES:
                 model = {"model": NET} if "model" in inspect.signature(cls).parameters else {}
                 yield cls(**model, **SMALL.get(cls, {}))

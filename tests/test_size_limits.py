@@ -12,7 +12,7 @@ from safetensors import safe_open
 from skneuro import brain, datasets, encoders, models, probes, stimuli
 from skneuro.cli import main
 from skneuro.models._dilated import _module as _dilated_module
-from skneuro.models._recurrent import _module as _recurrent_module
+from skneuro.models._responses._recurrent import _module as _recurrent_module
 
 
 @pytest.mark.parametrize(

@@ -128,3 +128,19 @@ def entropy(n_series: int, n_times: int) -> Job:
 add = partial(table.add, "Sample entropy", "function", peer="antropy")
 add("{} x 111", (1280, 12800))(partial(entropy, n_times=111))
 add("1 x {}", (20_000, 200_000))(partial(entropy, 1))
+
+
+@table.add(
+    "Linear model, 10 penalties x 5 folds",
+    "`TRFRegressor`",
+    "{} sounds x 1000 steps, 34 bands x 40 lags, 119 channels",
+    (5, 15),
+    peer="mTRFpy",
+)
+def _(n_sounds: int) -> Job:
+    from mtrf.model import TRF
+
+    rng, alphas = np.random.default_rng(0), np.geomspace(1, 1e6, 10)
+    X, y = rng.random((n_sounds, 34, 1000)), rng.standard_normal((n_sounds, 119, 1000))
+    peer = partial(TRF().train, list(X.mT), list(y.mT), 200, 0, 0.195, alphas, k=5, verbose=False)
+    return Job(partial(models.TRFRegressor(200, 0, 0.195, alphas).fit, X, y), [peer])

@@ -83,7 +83,7 @@ def _find_header(
     numbered = sorted(enumerate(lines, start=1), key=lambda item: _starts_with_hash(item[1]))
     for number, line in numbered:
         for separator in _SEPARATORS:
-            if separator in line:
+            if separator in line or (len(required) == 1 and not set(line) & set(_SEPARATORS)):
                 header = _column_names(split_cells(line, separator), [*required, *optional])
                 if set(required) <= set(header):
                     return number, separator, header

@@ -184,6 +184,9 @@ def fit_erp(
     steps: Steps = None,
     seeds: Annotated[int, Option(min=1, help="Networks to choose the best from.")] = 3,
     cv: Annotated[int, Option(min=2, help="Folds of held-out trials.")] = 3,
+    encoder: Annotated[
+        str, Option(help="gammatone, or paper for its bins of 500 Hz.")
+    ] = "gammatone",
     seed: Seed = 0,
     jobs: Jobs = -1,
     overwrite: Overwrite = False,
@@ -198,7 +201,30 @@ def fit_erp(
         studies.fit_erp_from_files(
             files, _pairs(sound), out, conditions=condition, preprocessing=preprocessing,
             overwrite=overwrite, network={"max_steps": steps or "auto"}, n_seeds=seeds,
-            validation=(cv, "stimulus"), random_state=seed, n_jobs=jobs,
+            validation=(cv, "stimulus"), encoder=encoder, random_state=seed, n_jobs=jobs,
+        )
+    )  # fmt: skip
+
+
+@app.command("fit-responses")
+def fit_responses(
+    sounds: Annotated[Path, Argument(help="A table with the column filename, or a folder.")],
+    responses: Annotated[Path, Argument(help="A .npy or .npz array, or a table of time steps.")],
+    out: Out,
+    rate: Annotated[float, Option("--rate", "--out-sfreq", help="The responses' rate in Hz.")],
+    kind: Annotated[str, Option(help="conv, rnn or linear.")] = "conv",
+    quick: Annotated[bool, Option("--quick", help="Train briefly, for a first look.")] = False,
+    steps: Steps = None,
+    sfreq: SoundRate = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Predict neural responses to new sounds, beside baselines."""
+    options: dict[str, Any] = {"max_steps": steps} if steps and kind != "linear" else {}
+    echo(
+        studies.fit_responses_from_files(
+            sounds, responses, out, out_sfreq=rate, sfreq=sfreq, seed=seed, overwrite=overwrite,
+            kind=kind, quick=quick, **options,
         )
     )  # fmt: skip
 

@@ -18,18 +18,15 @@ class ListedSound(NamedTuple):
 
 def read_label_table(table: Path, root: Path, files: list[Path]) -> list[ListedSound]:
     """Match each row of `table` to one of the `files` under `root`."""
-    files_by_name = _index(root, files)
-
-    def names_a_sound(row: Row) -> bool:
-        name = _file_key(row["filename"])
-        return name in files_by_name or Path(name).suffix in AUDIO_SUFFIXES
-
-    rows = read_table(table, ["filename", "label"], ["group", "fold"], holds_data=names_a_sound)
+    finder = SoundFinder(root, files)
+    rows = read_table(
+        table, ["filename", "label"], ["group", "fold"], holds_data=finder.names_a_sound
+    )
     listed: dict[Path, ListedSound] = {}
     spellings: dict[str, str] = {}
     for number, row in rows:
         where = f"{table}, line {number}"
-        file = _find_file(row["filename"], root, files_by_name, where)
+        file = finder.find(row["filename"], where)
         if file in listed:
             raise ValueError(f"{where}: {row['filename']!r} is listed twice.")
         require_values(row, ["label", "group", "fold"], where)
@@ -57,25 +54,34 @@ def require_values(row: Row, columns: list[str], where: str) -> None:
             )
 
 
-def _index(root: Path, files: list[Path]) -> dict[str, set[Path]]:
-    """Map each name that a table may use, with or without folders and suffix, to its files."""
-    files_by_name: dict[str, set[Path]] = {}
-    for file in files:
-        relative = file.relative_to(root)
-        names = [relative.as_posix(), relative.with_suffix("").as_posix(), file.name, file.stem]
-        for name in names:
-            files_by_name.setdefault(_file_key(name), set()).add(file)
-    return files_by_name
+class SoundFinder:
+    """Finds files by any name that a table may use: with or without folders and suffix."""
 
+    def __init__(self, root: Path, files: list[Path]) -> None:
+        self.root = root
+        self.files_by_name: dict[str, set[Path]] = {}
+        for file in files:
+            relative = file.relative_to(root)
+            names = [relative.as_posix(), relative.with_suffix("").as_posix(), file.name, file.stem]
+            for name in names:
+                self.files_by_name.setdefault(_file_key(name), set()).add(file)
 
-def _find_file(name: str, root: Path, files_by_name: dict[str, set[Path]], where: str) -> Path:
-    found = files_by_name.get(_file_key(name), set())
-    if root / name in found:
-        return root / name
-    if len(found) != 1:
-        advice = " If the line is meant as a comment, delete it." if name.startswith("#") else ""
-        raise ValueError(f"{where}: {name!r} matches {len(found)} sounds in {root}.{advice}")
-    return next(iter(found))
+    def names_a_sound(self, row: Row) -> bool:
+        """Tell a row from a comment."""
+        name = _file_key(row["filename"])
+        return name in self.files_by_name or Path(name).suffix in AUDIO_SUFFIXES
+
+    def find(self, name: str, where: str) -> Path:
+        """Return the one file that has a name."""
+        found = self.files_by_name.get(_file_key(name), set())
+        if self.root / name in found:
+            return self.root / name
+        if len(found) != 1:
+            advice = " If the line is meant as a comment, delete it." if name[:1] == "#" else ""
+            raise ValueError(
+                f"{where}: {name!r} matches {len(found)} sounds in {self.root}.{advice}"
+            )
+        return next(iter(found))
 
 
 def _file_key(name: str) -> str:

@@ -15,6 +15,7 @@ from skneuro._validation import check_choice, check_positive, check_sfreq, check
 
 _SAMPLES_PER_TASK = 2**19
 MAX_FILTERS = 10_000
+_COMPRESSION = 0.3  # about the exponent with which the cochlea's response grows
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -30,6 +31,8 @@ class Encoder(TransformerMixin, BaseEstimator):
     def fit(self, X: SoundsLike | None = None, y: Any = None) -> Self:
         """Check the parameters and the sounds, and set ``frequencies_``.
 
+        The sounds' mean RMS is kept as ``rms_``, the level at which probes then play their stimuli.
+
         Parameters
         ----------
         X : array of shape (n_sounds, n_times) or list of 1-D arrays, default=None
@@ -39,7 +42,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         """
         frequencies = self._design()[0]
         if X is not None:
-            check_sounds(X, self.sfreq)
+            distinct = {id(sound): sound for sound in check_sounds(X, self.sfreq)}.values()
+            self.rms_ = float(np.mean([np.linalg.norm(s) / len(s) ** 0.5 for s in distinct]))
         self.frequencies_ = frequencies
         return self
 
@@ -97,7 +101,7 @@ class Cochleagram(Encoder):
     def _check_output(self) -> None:
         if check_positive("out_sfreq", self.out_sfreq) > check_sfreq(self.sfreq):
             raise ValueError(f"out_sfreq={self.out_sfreq:g} is above sfreq={self.sfreq:g}.")
-        check_choice("scale", self.scale, ("linear", "log"))
+        check_choice("scale", self.scale, ("linear", "log", "power"))
         check_positive("floor", self.floor)
 
     def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> Indices:
@@ -109,6 +113,8 @@ class Cochleagram(Encoder):
     def _scaled(self, magnitudes: Singles) -> Singles:
         if self.scale == "linear":
             return magnitudes
+        if self.scale == "power":
+            return magnitudes ** np.float32(_COMPRESSION)
         return 20 * np.log10(np.maximum(magnitudes / np.float32(self.floor), 1))
 
 

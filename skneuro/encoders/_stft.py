@@ -34,8 +34,9 @@ class STFTCochleagram(Cochleagram):
         as `mne.Epochs` has, each the mean of the frames nearest to it.
     fmax : float or None, default=None
         Drop the bins above this frequency in Hz.
-    scale : {"linear", "log"}, default="linear"
-        "log" is dB above `floor` and never negative, so silence is 0 on both scales.
+    scale : {"linear", "log", "power"}, default="linear"
+        "log" is dB above `floor` and never negative. "power" is the magnitude to the power 0.3,
+        which compresses as the cochlea does. Silence is 0 on every scale.
     floor : float, default=1e-4
         The magnitude that counts as 0 dB on the "log" scale.
     n_jobs : int or None, default=None

@@ -1,14 +1,15 @@
 """What a model implements in order to be probed."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from skneuro._types import Device, Floats, Mask, Singles, SoundsLike
+from skneuro._types import Device, Floats, Layers, Mask, Singles, SoundsLike
 from skneuro._validation import check_sounds
 
 _STRETCH = 1024  # rows that are summed in float32
@@ -66,6 +67,10 @@ class Electrodes:
     ----------
     widths : sequence of int
         The number of units in each layer.
+    names : mapping of int to str
+        Names by which users may also ask for some layers, such as "output".
+    default_layers : sequence or None
+        The layers that probes record unless told otherwise. None means all.
     sfreq : float or None
         The rate in Hz of the sound that the model takes. None means that it takes an encoder's
         features, of shape (n_features, n_times), and is probed as part of a Pipeline.
@@ -95,6 +100,8 @@ class Electrodes:
     """
 
     widths: Sequence[int]
+    names: Mapping[int, str] = {}
+    default_layers: Layers = None
     sfreq: float | None = None
     rms = math.nan
     receptive_field: int | None = None
@@ -141,7 +148,7 @@ class Electrodes:
             Give ELU + 1 in place of ELU. It is only asked of a model with `has_elu_rates`.
         """
         whole = np.concatenate(list(pieces), axis=-1)
-        for layer, values in enumerate(self.activations(whole), start=1):
+        for layer, values in enumerate(islice(self.activations(whole), n_layers), start=1):
             listen(Block(layer, 0, values.T))
 
     def check_input(self, X: SoundsLike) -> Sequence[Singles] | NDArray[Any]:

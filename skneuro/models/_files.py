@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 
 from skneuro import encoders
@@ -17,13 +18,18 @@ from skneuro._device import resolve_device
 from skneuro._types import Device, Estimator, PathLike
 from skneuro._validation import check_choice
 from skneuro.models._dilated._classifier import DilatedConvClassifier
-from skneuro.models._recurrent._regressor import RecurrentRegressor
+from skneuro.models._responses._convolutional._regressor import DilatedConvRegressor
+from skneuro.models._responses._linear._regressor import TRFRegressor
+from skneuro.models._responses._recurrent._regressor import RecurrentRegressor
 from skneuro.models._skorch._eve import Eve
 
 FORMAT_VERSION = 1
 PRETRAINED = ("esc10-small", "esc10-deep")
 # A file can name these classes and no others, so loading one never runs foreign code.
-_MODELS = {model.__name__: model for model in [DilatedConvClassifier, RecurrentRegressor]}
+_MODELS = {
+    model.__name__: model
+    for model in [DilatedConvClassifier, DilatedConvRegressor, RecurrentRegressor, TRFRegressor]
+}
 _ENCODERS = {name: getattr(encoders, name) for name in encoders.__all__}
 _OPTIMIZERS = {"Eve": Eve, **dict(inspect.getmembers(torch.optim, inspect.isclass))}
 
@@ -56,23 +62,27 @@ def save_model(model: Estimator, path: PathLike, *, credit: str | None = None) -
     foreign = [step for _, step in steps[:-1] if type(step) not in _ENCODERS.values()]
     if foreign or type(model) not in _MODELS.values():
         raise TypeError(
-            f"save_model saves {' and '.join(_MODELS)}, alone or after one of our encoders; got "
+            f"save_model saves {', '.join(_MODELS)}, alone or after one of our encoders; got "
             f"{type([*foreign, model][0]).__name__}. From a search, pass best_estimator_."
         )
-    model.check_is_fitted()
+    check_is_fitted(model)
     header = {
         "model": type(model).__name__,
         "params": _to_json(_storable_params(model)),
         "fitted": _to_json(model._fitted_state()),
-        "history": json.dumps(model._epoch_history(), default=_plain_or_text),
         "steps": _to_json(
             [(name, type(step).__name__, step.get_params()) for name, step in steps[:-1]]
             + [name for name, _ in steps[-1:]]
         ),
-        "n_steps": str(model.n_steps_),
+        "levels": _to_json({name: step.rms_ for name, step in steps[:-1] if hasattr(step, "rms_")}),
         "credit": credit or getattr(model, "credit_", ""),
     }
-    weights = {name: t.cpu().numpy() for name, t in model.module_.state_dict().items()}
+    if isinstance(model, TRFRegressor):
+        weights = {"coef": model.coef_}
+    else:
+        weights = {name: t.cpu().numpy() for name, t in model.module_.state_dict().items()}
+        header["history"] = json.dumps(model._epoch_history(), default=_plain_or_text)
+        header["n_steps"] = str(model.n_steps_)
     write_container(path, "model", FORMAT_VERSION, header, weights)
 
 
@@ -169,28 +179,37 @@ def is_model_file(path: PathLike) -> bool:
 def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Device) -> Any:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("some weights are not finite")
-    model = _MODELS[header["model"]](**_from_json(header["params"]), device=device)
-    state = _from_json(header["fitted"])
-    # Before the network is built, so that a file never costs more memory than its size suggests.
-    n_claimed, n_stored = model._count_values(state), sum(map(torch.numel, weights.values()))
-    if n_claimed != n_stored:
-        raise ValueError(f"its header describes {n_claimed:,} weights, but it holds {n_stored:,}")
-    model._restore(state)
-    model.module_.load_state_dict(weights)
-    model.history = History(json.loads(header["history"]))
-    model.n_steps_ = int(header["n_steps"])
+    model, state = (
+        _MODELS[header["model"]](**_from_json(header["params"])),
+        _from_json(header["fitted"]),
+    )
+    if isinstance(model, TRFRegressor):
+        model._restore(state, weights["coef"].numpy())
+    else:
+        # Checked before the network is built, so that a file costs no more memory than it suggests.
+        n_claimed, n_stored = model._count_values(state), sum(map(torch.numel, weights.values()))
+        if n_claimed != n_stored:
+            raise ValueError(
+                f"its header describes {n_claimed:,} weights, but it holds {n_stored:,}"
+            )
+        model.set_params(device=device)._restore(state)
+        model.module_.load_state_dict(weights)
+        model.history = History(json.loads(header["history"]))
+        model.n_steps_ = int(header["n_steps"])
     if header["credit"]:
         model.credit_ = header["credit"]
     steps = _from_json(header.get("steps", "[]"))
     if not steps:
         return model
     front = [(name, _ENCODERS[kind](**params).fit()) for name, kind, params in steps[:-1]]
+    for name, level in _from_json(header.get("levels", "{}")).items():
+        dict(front)[name].rms_ = float(level)
     return Pipeline([*front, (steps[-1], model)])
 
 
 def _storable_params(model: Estimator) -> dict[str, Any]:
     params = model.get_params(deep=False)
-    del params["device"]
+    params.pop("device", None)
     left_out = [name for name, value in params.items() if not _is_storable(value)]
     if left_out:
         warnings.warn(

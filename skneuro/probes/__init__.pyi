@@ -12,6 +12,7 @@ from ._recorder import UnitRecorder
 from ._recording._foreign_model import ForeignModel
 from ._recording._preparation import Preparation
 from ._ripple import RippleProbe, RippleTuning
+from ._strf import STRFProbe, STRFTuning
 from ._sweeps import ToneSweep, sweep_tones
 from ._twins import has_weights, make_twin
 
@@ -33,6 +34,8 @@ __all__ = [
     "Preparation",
     "RippleProbe",
     "RippleTuning",
+    "STRFProbe",
+    "STRFTuning",
     "ToneSweep",
     "UnitRecorder",
     "class_stability",

@@ -1,5 +1,6 @@
 """Laboratory sounds and their levels, as plain functions on arrays."""
 
+from skneuro.stimuli._chords import random_chords
 from skneuro.stimuli._levels import (
     amplitude_to_db,
     db_to_amplitude,
@@ -43,6 +44,7 @@ __all__ = [
     "mean_rms",
     "noise",
     "oddball_sequence",
+    "random_chords",
     "ripple",
     "rms",
     "roving_sequence",

@@ -22,6 +22,7 @@ from ._populations import (
     plot_tuning_heatmaps,
     plot_type_counts,
 )
+from ._receptive_fields import plot_receptive_fields
 from ._style import MEASURE_NAMES, literal, measure_name, panels
 from ._time import plot_time_course, plot_time_courses, plot_time_matrix, time_scale
 from ._units import plot_unit_curves, plot_unit_traces
@@ -48,6 +49,7 @@ __all__ = [
     "plot_frequency_histograms",
     "plot_lines",
     "plot_matrices",
+    "plot_receptive_fields",
     "plot_response_area",
     "plot_scalp_maps",
     "plot_seed_scores",

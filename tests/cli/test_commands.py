@@ -343,3 +343,20 @@ def test_eeglab_epochs_and_other_formats_are_read(run, real_data):
     for name, reason in reasons.items():  # each is a few seconds long
         error = run("decode", real_data / "formats" / name, "--out", "out", status=1)
         assert reason in error
+
+
+def test_fit_responses_reports_its_baselines_and_saves_a_model(run, tmp_path):
+    rng = np.random.default_rng(0)
+    levels = np.repeat(rng.random((8, 25)), 4, axis=1)
+    sounds = 0.1 * np.repeat(levels, 40, axis=1) * rng.standard_normal((8, 4000))
+    for number, sound in enumerate(sounds):
+        soundfile.write(f"{number}.wav", sound, 4000)
+    (tmp_path / "sounds.csv").write_text("filename\n" + "\n".join(f"{n}.wav" for n in range(8)))
+    np.save("counts.npy", rng.poisson(5 * levels[:, None, None], (8, 4, 2, 100)))
+    output = run(
+        "fit-responses", "sounds.csv", "counts.npy", "--rate", 100, "--kind", "linear", "--out", "o"
+    )
+    assert output.index("not shown to beat the linear model") < output.index("receptive fields")
+    assert pd.read_csv("o/held_out.csv").query("model == 'training mean'").low.item() > 0.3
+    predicted = models.load_model("o/model.safetensors").predict(sounds)
+    assert np.corrcoef(predicted[:, 0].ravel(), levels.ravel())[0, 1] > 0.8

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -99,6 +101,7 @@ def test_the_three_pcas_equal_scikit_learns(probe):
 
 def test_entropy_by_layer_and_condition(probe):
     entropy = metrics.sample_entropy(probe.tuning_.activations[1, 192:])
+    entropy[np.isnan(probe.tuning_.latencies[1, 192:])] = 0  # units that the sound does not change
     row = probe.tuning_.entropy_table().loc[4, "fD1"]
     assert_allclose(
         row[["n_zero", "mean_nonzero"]], [(entropy == 0).sum(), entropy[entropy > 0].mean()]
@@ -176,6 +179,7 @@ def test_bad_input_is_named(erp, oddball):
             LatencyProbe(model, conditions).fit()
     with pytest.raises(TypeError, match="Stimulus"):
         LatencyProbe(erp, {"S": np.zeros(9)}).fit()
+    del (erp := copy.deepcopy(erp))[0].rms_  # as in a file that does not hold the level
     with pytest.raises(ValueError, match="needs rms"):
         ModulationProbe(erp).fit()
     with pytest.raises(ValueError, match="Nyquist"):

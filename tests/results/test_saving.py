@@ -78,6 +78,7 @@ def make_results():
         probes.IntegrationProbe(net, [0.01, 0.05], n_segments=10).fit().tuning_,
         probes.OddballProbe(net, n_tones=40).fit().tuning_,
         probes.RippleProbe(net, [4], [1]).fit().tuning_,
+        probes.STRFProbe(net, duration=4, tmax=0.02, n_filters=3).fit().tuning_,
         oddball,
         oddball.selection,
         oddball.probe.tuning_,

@@ -127,7 +127,7 @@ class LatencyProbe(BaseProbe):
 
     def _predict(self, silenced: Mask) -> Floats:
         if self._response_model is None:
-            raise TypeError("Silencing needs a RecurrentRegressor, whose output is a response.")
+            raise TypeError("Silencing needs a RecurrentRegressor, and only its hidden layers.")
         net, inputs = self._response_model
         mask = np.zeros((len(net.module_.layers), net.module_.n_units), dtype=bool)
         mask[self.preparation_.layers - 1, self.preparation_.units] = silenced
@@ -150,8 +150,9 @@ class LatencyProbe(BaseProbe):
         activations = np.array([values for _, values in recordings])
         self._response_model = None
         if isinstance(preparation, NetworkPreparation):
-            net = getattr(preparation.electrodes, "net", None)
-            if isinstance(net, RecurrentRegressor):
+            net = getattr(preparation.electrodes, "model", None)
+            is_hidden = "output" not in preparation.names.values()
+            if isinstance(net, RecurrentRegressor) and is_hidden:
                 self._response_model = net, np.array(list(map(preparation.encode, sounds)))
         self.tuning_ = LatencyTuning(
             activations,

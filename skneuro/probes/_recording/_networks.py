@@ -24,23 +24,29 @@ class NetworkPreparation(Preparation):
         self, front_end: list[Estimator], electrodes: Electrodes, layers: Layers, rms: float | None
     ) -> None:
         self.front_end, self.electrodes = front_end, electrodes
-        self.sfreq, hop = electrodes.sfreq or math.nan, 1
+        self.sfreq, hop, own_rms = electrodes.sfreq or math.nan, 1, electrodes.rms
         if electrodes.sfreq is None and (encoder := find_encoder(front_end)) is not None:
             self.sfreq, hop = encoder.sfreq, encoder.sfreq / encoder.out_sfreq
+            own_rms = getattr(encoder, "rms_", math.nan)
         available = range(1, len(electrodes.widths) + 1)
-        chosen = available if layers is None else np.atleast_1d(layers).tolist()
+        numbers = {name: layer for layer, name in electrodes.names.items()}
+        asked: Any = (electrodes.default_layers or available) if layers is None else layers
+        chosen = [numbers.get(one, one) for one in np.atleast_1d(np.array(asked, dtype=object))]
         if not chosen or not all(layer in available for layer in chosen):
-            raise ValueError(f"layers must be numbers from 1 to {len(available)}; got {layers!r}.")
+            names = "".join(f", or {name!r}" for name in numbers)
+            raise ValueError(
+                f"layers must be numbers from 1 to {len(available)}{names}; got {layers!r}."
+            )
         self.n_units = {i: electrodes.widths[i - 1] for i in available if i in chosen}
         self.clocks = dict.fromkeys(self.n_units, Clock(0, hop))
-        self.names = {layer: f"layer {layer}" for layer in self.n_units}
+        self.names = {i: electrodes.names.get(i, f"layer {i}") for i in self.n_units}
         if electrodes.receptive_field is None:
             self.n_unheard, self.warmup = 0, round(UNKNOWN_MEMORY * np.nan_to_num(self.sfreq))
         else:
             self.n_unheard = self.warmup = round((electrodes.receptive_field - 1) * hop)
         self.has_elu_rates = electrodes.has_elu_rates
         self.only_follows_sound = electrodes.only_follows_sound
-        self.rms = electrodes.rms if rms is None else check_positive("rms", rms)
+        self.rms = own_rms if rms is None else check_positive("rms", rms)
         if front_end and not math.isnan(electrodes.rms):
             noise = stimuli.noise(1.0, sfreq=self.sfreq, rms=self.rms, random_state=0).astype(
                 "float32"

@@ -18,6 +18,7 @@ from skneuro._types import BaseEpochs, Estimator, Floats, RandomState
 from skneuro._validation import (
     MAX_SEEDS,
     Trials,
+    check_choice,
     check_count,
     check_same_times,
     check_trials,
@@ -87,11 +88,11 @@ class ResponseStudy(Result):
         """Gather everything for a report; ``results().save(folder)`` writes it."""
         r2 = self.selection.scores.xs(self.selection.best_number)["r2"]
         summary = [f"RNN fit to each condition's average: r^2 = {r2.min():.3f} to {r2.max():.3f}"]
-        summary += [
-            f"Held-out {name}: r = {table['r'].mean():.2f}, noise ceiling "
-            f"{table['ceiling'].mean():.2f}"
-            for name, table in self.validation.items()
-        ]
+        for name, table in self.validation.items():
+            first, *others = models.describe_scores(table)
+            summary += [f"Held-out {name}: {first}", *others]
+        if not self.validation:
+            summary.append("Nothing was held out, so this fit says nothing about other sounds.")
         counts = self.probe.tuning_.class_counts().sum(axis=1)
         summary.append("Units: " + ", ".join(f"{n} {name}" for name, n in counts.items()))
         methods = [_methods.recurrent(self.selection)]
@@ -151,6 +152,7 @@ def fit_responses(
     conditions: Mapping[str, Stimulus],
     *,
     model: Estimator | None = None,
+    encoder: str = "gammatone",
     network: Mapping[str, Any] | None = None,
     n_seeds: int = 5,
     validation: Sequence[Any] = (10, "stimulus"),
@@ -166,7 +168,10 @@ def fit_responses(
     conditions : mapping of str to Stimulus
         Each event name's sound over the epoch, with the standard first.
     model : unfitted Pipeline of an encoder and a RecurrentRegressor, or None, default=None
-        None means `STFTCochleagram` at the epochs' rate, and a `RecurrentRegressor`.
+        None means `encoder` at the epochs' rate, and a `RecurrentRegressor`.
+    encoder : {"gammatone", "paper"}, default="gammatone"
+        That of `models.make_response_model`, or the paper's `STFTCochleagram`, whose bins of 500 Hz
+        are too wide for most sounds that people are played.
     network : mapping or None, default=None
         Parameters for that default regressor.
     n_seeds : int, default=5
@@ -188,8 +193,12 @@ def fit_responses(
     network_seed, fold_seed = draw_seed(rng, 31), draw_seed(rng, 31)
     standard = next(iter(conditions.values()))
     if model is None:
+        if check_choice("encoder", encoder, ("gammatone", "paper")) == "paper":
+            front = STFTCochleagram(standard.sfreq, out_sfreq=first.sfreq)
+        else:
+            front = models.make_response_model(standard.sfreq, first.sfreq)[0]
         model = make_pipeline(
-            STFTCochleagram(standard.sfreq, out_sfreq=first.sfreq),
+            front,
             models.RecurrentRegressor(**(network or {}), random_state=network_seed),
         )
     sounds = [conditions[label].waveform for label in labels]

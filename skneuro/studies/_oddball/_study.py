@@ -229,7 +229,9 @@ def oddball(
             )
             decodings[name] = [replace(one, fold_scores=one.scores[None]) for one in results]
             progress.update()
-        fitted = fit_responses(subjects, conditions, model=model, **fitting, **options)
+        fitted = fit_responses(
+            subjects, conditions, model=model, encoder="paper", **fitting, **options
+        )
         progress.update()
     settings = {
         **fitted.settings,

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
 from skneuro._results import one_line
 from skneuro.brain import Reference
 from skneuro.models import DilatedConvClassifier, SeedSelection
@@ -140,4 +143,17 @@ def recurrent(selection: SeedSelection) -> str:
         f"Of {len(selection.models)} seed(s), the one nearest the conditions' averages was "
         "analysed. Its units were classified by peak latency, as in O'Reilly, Angsuwatanakul and "
         "Wehrman (2022)."
+    )
+
+
+def responses(model: Pipeline, scores: pd.DataFrame) -> str:
+    """Describe a model from `make_response_model`, and how it was scored."""
+    return (
+        f"Sounds were encoded by {one_line(model[0])}, and responses were predicted by "
+        f"{one_line(model[-1])}. It was scored in {scores['fold'].nunique()} folds, which hold out "
+        "whole sounds if there are at least 8 or no repeats, and otherwise trials. Each channel's "
+        "correlation was normalised by its noise ceiling (Schoppe et al., 2016). The training mean "
+        "and a linear receptive field were fitted in the same folds, and differences from them "
+        "have corrected t intervals over folds (Nadeau and Bengio, 2003). The saved model was then "
+        "fitted to all sounds. Its channels' receptive fields were measured with random chords."
     )

@@ -1,6 +1,7 @@
 """The hierarchical RNN of O'Reilly et al. (2022), in torch."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ from torch.nn import functional
 
 from skneuro._types import Floats, Mask, RandomState
 from skneuro._validation import check_count
-from skneuro.models._recurrent._gru_scan import GruScan
-from skneuro.models._recurrent._scan import Scan
+from skneuro.models._responses._recurrent._gru_scan import GruScan
+from skneuro.models._responses._recurrent._scan import Scan
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 _N_GATES = {"rnn": 1, "gru": 3, "lstm": 4}
@@ -34,6 +35,8 @@ class RecurrentNet(nn.Module):
         Steps of silence that precede every input, and are cut from every output.
     random_state : int, Generator or None, default=None
         Draws the initial weights.
+    feedback : bool, default=True
+        Whether the outputs feed back on each other. Otherwise they are a plain linear read-out.
 
     Examples
     --------
@@ -53,11 +56,12 @@ class RecurrentNet(nn.Module):
         cell: str = "rnn",
         warmup_steps: int = 0,
         random_state: RandomState = None,
+        feedback: bool = True,
     ) -> None:
         super().__init__()
         rng = np.random.default_rng(random_state)
         self.n_features, self.n_channels, self.n_units = n_features, n_channels, n_units
-        self.cell = cell
+        self.cell, self.feedback, self.member_shape = cell, feedback, ()
         self.warmup_steps = check_count("warmup_steps", warmup_steps, 0, maximum=100_000)
         self.layers: Any = nn.ModuleList(
             _hidden_layer(cell, n_units if index else n_features, n_units, rng)
@@ -65,15 +69,20 @@ class RecurrentNet(nn.Module):
         )
         self.output_weight = _parameter(_glorot(n_channels, n_units, rng))
         self.output_bias = _parameter(np.zeros(n_channels))
-        self.output_feedback = _parameter(_orthogonal(n_channels, rng))
+        if feedback:
+            self.output_feedback = _parameter(_orthogonal(n_channels, rng))
 
-    def forward(self, features: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def forward(
+        self, features: Tensor, drop: Callable[[Tensor], Tensor] = lambda hidden: hidden
+    ) -> tuple[Tensor, list[Tensor]]:
         """Run a batch of shape (n, n_features, n_times).
 
         Parameters
         ----------
         features : tensor of shape (n, n_features, n_times)
             The inputs.
+        drop : callable, optional
+            Applies dropout to what a hidden layer passes on.
 
         Returns
         -------
@@ -90,9 +99,11 @@ class RecurrentNet(nn.Module):
             else:
                 hidden = layer(hidden)[0]
             states.append(hidden)
-        # torch has no linear cell, and so few units are quickest on the CPU anyway.
+            hidden = drop(hidden)
         drive = functional.linear(hidden, self.output_weight, self.output_bias)
-        states.append(Scan.apply(drive.cpu(), self.output_feedback.cpu(), False).to(drive.device))
+        if self.feedback:  # torch has no linear cell, and so few units are quickest on the CPU
+            drive = Scan.apply(drive.cpu(), self.output_feedback.cpu(), False).to(drive.device)
+        states.append(drive)
         *activations, outputs = (state[self.warmup_steps :].permute(1, 2, 0) for state in states)
         return outputs, activations
 
@@ -112,11 +123,13 @@ class RecurrentNet(nn.Module):
         return twin
 
 
-def count_values(n_features: int, n_channels: int, n_layers: int, n_units: int, cell: str) -> int:
+def count_values(
+    n_features: int, n_channels: int, n_layers: int, n_units: int, cell: str, feedback: bool = True
+) -> int:
     """Count the values in a `RecurrentNet`'s ``state_dict``, without building it."""
     n_inputs = n_features + (n_layers - 1) * n_units
     hidden = _N_GATES[cell] * n_units * (n_inputs + n_layers * (n_units + 2))  # torch has 2 biases
-    return hidden + n_channels * (n_units + 1 + n_channels)
+    return hidden + n_channels * (n_units + 1 + feedback * n_channels)
 
 
 def _hidden_layer(cell: str, n_in: int, n_units: int, rng: np.random.Generator) -> nn.Module:

@@ -19,7 +19,7 @@ from skorch.callbacks import EarlyStopping, EpochScoring
 from skneuro import models, stimuli
 from skneuro.encoders import STFTCochleagram
 from skneuro.models import RecurrentNet, RecurrentRegressor
-from skneuro.models._recurrent._scan import Scan
+from skneuro.models._responses._recurrent._scan import Scan
 
 
 def small(**params):
@@ -198,12 +198,13 @@ def test_held_out_trials_and_stimuli_answer_different_questions(data):
     net = small(n_layers=1, n_units=16, max_steps=150, lr=0.03)
     trials = models.cross_validate_responses(net, *data, cv=2, random_state=0)
     assert trials.groupby("fold").n_trials.apply(list).tolist() == [[5] * 4] * 2
-    assert trials.cc_norm.min() > 0.9
+    assert trials.query("model == 'model'").cc_norm.min() > 0.9
     noise = np.random.default_rng(0).standard_normal((4, 20))[data[2]]
     seen, new = (
         models.cross_validate_responses(net, data[0], noise, data[2], cv=cv, random_state=0)
         for cv in (2, "stimulus")
     )
+    seen, new = (table.query("model == 'model'") for table in (seen, new))
     assert new[["condition", "n_trials"]].to_numpy().tolist() == [[c, 10] for c in range(4)]
     assert abs(new.r.mean()) < 0.3 < 0.7 < seen.r.mean()
 
@@ -222,12 +223,12 @@ def test_bad_input_is_named(data):
     for inputs, targets, message in [
         (X, np.ones((40, 39)), "20 time steps, but y has 39.*2 times.*200 Hz"),
         (X, as_epochs(y).resample(50), "20 time steps, but y has 10.*50 Hz"),
-        (X, y[:, 0, 0], r"\(40,\).*\(40, 3, 20\)"),
+        (X, y[:, 0, 0], r"\(40,\).*per time step"),
         (X, y[:30], "40 trials, but y has 30"),
         (X, y * np.nan, "y has NaN"),
         (X * np.nan, y, "X has NaN"),
         (X * 0, y, "all zeros"),
-        ([X[0], X[1, :, :5]], y[:2], "Pad the sounds"),
+        ([X[0], X[1, :, :5]], y[:2], "5 time steps, but y has 20"),
     ]:
         with pytest.raises(ValueError, match=message):
             small().fit(inputs, targets)

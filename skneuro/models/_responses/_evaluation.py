@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import delayed
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from skneuro import metrics, viz
+from skneuro import viz
 from skneuro._results import Result
 from skneuro._seeds import draw_seed
 from skneuro._types import (
@@ -21,14 +20,14 @@ from skneuro._types import (
     Estimator,
     Figure,
     Floats,
-    Indices,
     RandomState,
     SoundsLike,
-    Splitter,
     TrialsLike,
 )
-from skneuro._validation import MAX_SEEDS, check_count, check_trials
+from skneuro._validation import MAX_SEEDS, check_count
 from skneuro.cluster import parallel
+from skneuro.models._responses._recordings import Responses, check_responses, cut_to_responses, pair
+from skneuro.models._responses._scores import score_table
 
 
 def score_conditions(
@@ -38,12 +37,12 @@ def score_conditions(
 
     Parameters
     ----------
-    model : fitted RecurrentRegressor, or Pipeline that ends in one
+    model : fitted model of responses, or Pipeline that ends in one
         It predicts the responses.
     X : the model's inputs, one per trial
         Sounds for a Pipeline, and features for a bare regressor.
-    y : Epochs, or array of shape (n_trials, [n_channels,] n_times)
-        The recorded responses.
+    y : Epochs, or array of shape (n_trials, [[n_repeats,] n_channels,] n_times), or a list
+        The recorded responses, as in `DilatedConvRegressor.fit`.
     labels : array of shape (n_trials,)
         Each trial's condition.
 
@@ -67,73 +66,25 @@ def score_conditions(
     >>> score_conditions(model, *data).index.tolist()
     ['S', 'fD1', 'fD2', 'iD1', 'iD2']
     """
-    X, data, labels = _aligned(X, y, labels)
-    return _score_table(model.predict(X), data, labels)
+    responses = check_responses(y)
+    guesses = predict_responses(model, pair(X, responses), responses)
+    return score_table(guesses, responses, responses.align(labels, "labels"), "condition")
 
 
-def cross_validate_responses(
-    model: Estimator,
-    X: SoundsLike,
-    y: TrialsLike,
-    labels: ArrayLike,
-    *,
-    cv: int | str | Splitter = 10,
-    groups: ArrayLike | None = None,
-    random_state: RandomState = None,
-    n_jobs: int | None = None,
-) -> pd.DataFrame:
-    """Score a model on held-out trials, or on held-out stimuli.
-
-    With few distinct sounds, held-out trials only show that the model fits their averages. Only
-    ``cv="stimulus"`` says anything about new sounds, so report both.
-
-    Parameters
-    ----------
-    model, X, y, labels
-        As in `score_conditions`. The model is cloned.
-    cv : int, "stimulus" or splitter, default=10
-        A number gives shuffled folds, stratified by condition, as in the paper. "stimulus" holds
-        out one condition at a time.
-    groups : array of shape (n_trials,) or None, default=None
-        For a splitter.
-    random_state : int, Generator or None, default=None
-        Shuffles the folds.
-    n_jobs : int or None, default=None
-        How many to run at once. -1 means one for each core.
-
-    Returns
-    -------
-    scores : DataFrame
-        One row per fold and held-out condition, with the columns of `score_conditions`, and the
-        fold's "train_mse".
-
-    Examples
-    --------
-    >>> from skneuro import datasets, encoders, models
-    >>> from sklearn.pipeline import make_pipeline
-    >>> oddball = datasets.make_oddball(1, n_deviants=10, random_state=0)  # simulated
-    >>> net = models.RecurrentRegressor(n_layers=1, n_units=8, max_steps=5, random_state=0)
-    >>> model = make_pipeline(encoders.STFTCochleagram(oddball.sfreq), net)
-    >>> data = oddball.sounds, oddball.responses, oddball.labels
-    >>> scores = cross_validate_responses(model, *data, cv="stimulus")
-    >>> scores["fold"].nunique()
-    5
-    """
-    groups = None if groups is None else check_trials(y, name="y").align(groups, "groups")
-    X, data, labels = _aligned(X, y, labels)
-    if groups is not None and isinstance(cv, int | np.integer | str):
-        raise ValueError("groups need a splitter as cv, such as LeaveOneGroupOut().")
-    splitter: Splitter = cv
-    if cv == "stimulus":
-        splitter, groups = LeaveOneGroupOut(), labels
-    elif isinstance(cv, str) or not hasattr(cv, "split"):
-        seed = draw_seed(random_state, 32)
-        splitter = StratifiedKFold(check_count("cv", cv, 2), shuffle=True, random_state=seed)
-    tables = parallel(n_jobs)(
-        delayed(_score_fold)(clone(model), X, data, labels, train, test)
-        for train, test in splitter.split(labels, labels, groups)
+def predict_responses(model: Estimator, inputs: list[Any], responses: Responses) -> list[Floats]:
+    """Predict each row, in the shape (n_channels, n_times) of its responses."""
+    n_channels = responses.counts.shape[1]
+    guesses = [np.atleast_2d(guess) for guess in model.predict(inputs)]
+    if len(guesses[0]) != n_channels:
+        raise ValueError(f"The model predicts {len(guesses[0])} channels, but y has {n_channels}.")
+    # A model cuts the steps that all its training inputs had to spare, which these may not have.
+    return cut_to_responses(
+        [
+            np.pad(g, [(0, 0), (0, max(0, min(2, y.shape[2] - g.shape[1])))], "edge")
+            for g, y in zip(guesses, responses.repeats, strict=True)
+        ],
+        responses,
     )
-    return pd.concat(dict(enumerate(tables, start=1)), names=["fold"]).reset_index()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -228,7 +179,7 @@ def best_of_seeds(
     >>> len(best_of_seeds(model, *data, n_seeds=2, random_state=0).models)
     2
     """
-    _aligned(X, y, labels)
+    check_responses(y).align(labels, "labels")  # before any training
     rng = np.random.default_rng(random_state)
     seeds = [draw_seed(rng, 31) for _ in range(check_count("n_seeds", n_seeds, maximum=MAX_SEEDS))]
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
@@ -237,58 +188,3 @@ def best_of_seeds(
     )
     tables = {n: score_conditions(fitted, X, y, labels) for n, fitted in enumerate(models, start=1)}
     return SeedSelection(models, pd.concat(tables, names=["model"]))
-
-
-def _aligned(
-    X: SoundsLike, y: TrialsLike, labels: ArrayLike
-) -> tuple[Any, NDArray[Any], NDArray[Any]]:
-    responses = check_trials(y, name="y")
-    return (
-        _take(X, responses.align(np.arange(len(X)), "X")),
-        responses.data,
-        responses.align(labels, "labels"),
-    )
-
-
-def _take(X: SoundsLike, rows: Indices) -> Any:
-    """Index a list without copying its sounds."""
-    return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asarray(X)[rows]
-
-
-def _score_fold(
-    model: Estimator,
-    X: SoundsLike,
-    data: Floats,
-    labels: NDArray[Any],
-    train: Indices,
-    test: Indices,
-) -> pd.DataFrame:
-    predicted = model.fit(_take(X, train), data[train]).predict(X)
-    table = _score_table(predicted[test], data[test], labels[test])
-    return table.assign(train_mse=np.mean(np.square(predicted[train] - data[train])))
-
-
-def _score_table(predicted: NDArray[Any], data: NDArray[Any], labels: NDArray[Any]) -> pd.DataFrame:
-    if predicted.size != data.size:
-        raise ValueError(f"The model predicts shape {predicted.shape}, but y has {data.shape}.")
-    predicted, rows = predicted.reshape(data.shape), {}
-    for label in pd.unique(labels).tolist():
-        trials, guesses = data[labels == label], predicted[labels == label]
-        repeats, (guess,) = _end_to_end(trials), _end_to_end(guesses.mean(axis=0, keepdims=True))
-        average = repeats.mean(axis=0)
-        r = guess @ average / (np.linalg.norm(guess) * np.linalg.norm(average) or np.nan)
-        repeated = len(trials) > 1
-        rows[label] = {
-            "n_trials": len(trials),
-            "mse": np.mean(np.square(np.mean(guesses - trials, axis=0))),
-            "trial_mse": np.mean(np.square(guesses - trials)),
-            "r": r,
-            "r2": r**2,
-            "ceiling": metrics.noise_ceiling(repeats) if repeated else np.nan,
-            "cc_norm": metrics.normalized_correlation(repeats, guess) if repeated else np.nan,
-        }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
-
-
-def _end_to_end(trials: NDArray[Any]) -> NDArray[Any]:
-    return (trials - trials.mean(axis=2, keepdims=True)).reshape(len(trials), -1)

@@ -1,0 +1,1 @@
+"""Models from the features of a sound to a neural response."""

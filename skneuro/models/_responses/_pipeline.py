@@ -1,0 +1,95 @@
+"""The recommended way from waveforms to responses."""
+
+import math
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from skneuro._types import Estimator, RandomState
+from skneuro._validation import check_choice, check_positive
+from skneuro.encoders import GammatoneCochleagram
+from skneuro.models._responses._convolutional._regressor import DilatedConvRegressor
+from skneuro.models._responses._linear._regressor import TRFRegressor
+from skneuro.models._responses._recurrent._regressor import RecurrentRegressor
+
+_MEMORY = 0.25  # s that the convolutions reach back at least
+_ERB_OFFSET = 228.8  # Hz; an ear's filters are evenly spaced in log(f + this)
+_FILTERS_PER_E_FOLD = 9.26  # one for each of the human ear's bandwidths
+
+
+def make_response_model(
+    sfreq: float,
+    out_sfreq: float,
+    kind: str = "conv",
+    random_state: RandomState = None,
+    *,
+    quick: bool = False,
+    **params: Any,
+) -> Pipeline:
+    """Build a model that predicts neural responses from waveforms.
+
+    Its encoder has a gammatone filter for each bandwidth of the ear, from 50 Hz to 0.45 `sfreq`,
+    and compresses their outputs. The loss follows from the data: Poisson for spikes, and the
+    squared error for signed signals.
+
+    Parameters
+    ----------
+    sfreq : float
+        The sounds' rate in Hz.
+    out_sfreq : float
+        The responses' rate in Hz. Step ``j`` is the time ``j / out_sfreq`` in the sound.
+    kind : {"conv", "rnn", "linear"}, default="conv"
+        An ensemble of `DilatedConvRegressor`, a regularised `RecurrentRegressor`, or
+        `TRFRegressor`.
+    random_state : int, Generator or None, default=None
+        Seeds a network.
+    quick : bool, default=False
+        Train a network in a fraction of the time, for a first look.
+    **params
+        Parameters of the regressor, in place of these defaults.
+
+    Returns
+    -------
+    model : Pipeline
+        With the steps "encoder" and "regressor".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> sounds = np.random.default_rng(0).normal(0, 0.1, (6, 4000))  # half a second each
+    >>> responses = np.abs(sounds).reshape(6, 50, 80).mean(axis=2)
+    >>> model = make_response_model(8000, 100, "linear").fit(sounds, responses)
+    >>> model.predict(sounds).shape
+    (6, 50)
+    """
+    span = (0.45 * check_positive("sfreq", sfreq) + _ERB_OFFSET) / (50 + _ERB_OFFSET)
+    n_filters = max(1, round(_FILTERS_PER_E_FOLD * math.log(span)))
+    encoder = GammatoneCochleagram(sfreq, n_filters=n_filters, out_sfreq=out_sfreq, scale="power")
+    encoder.fit()  # checks both rates
+    regressor: Estimator
+    if check_choice("kind", kind, ("conv", "rnn", "linear")) == "linear":
+        regressor = TRFRegressor(out_sfreq, padding="silence")
+    elif kind == "rnn":
+        steps = 150 if quick else 1000
+        regressor = RecurrentRegressor(
+            1,
+            128,
+            "gru",
+            recipe="regularized",
+            max_steps=steps,
+            batch_size=16,
+            random_state=random_state,
+        )
+    else:
+        size = {"n_members": 1, "max_steps": 300} if quick else {"n_members": 6}
+        regressor = DilatedConvRegressor(_architecture(out_sfreq), random_state=random_state)
+        regressor.set_params(**size)
+    return Pipeline([("encoder", encoder), ("regressor", regressor.set_params(**params))])
+
+
+def _architecture(out_sfreq: float) -> list[tuple[int, int]]:
+    """Triple the dilation with each layer, until they reach back far enough."""
+    layers = [(6, 1), (3, 2)]
+    while sum((kernel - 1) * dilation for kernel, dilation in layers) < _MEMORY * out_sfreq:
+        layers.append((3, 3 * layers[-1][1]))
+    return layers

@@ -45,6 +45,11 @@ def write_users_files():
     for name, hertz in [("low", 500), ("high", 1000)]:
         soundfile.write(f"{name}.wav", stimuli.tone(hertz, 0.1, sfreq=8000, amplitude=0.5), 8000)
     rng = np.random.default_rng(0)
+    Path("stimuli").mkdir()
+    for index in range(3):
+        soundfile.write(f"stimuli/{index}.wav", 0.1 * rng.standard_normal(2000), 2000)
+    Path("stimuli/sounds.csv").write_text("filename\n0.wav\n1.wav\n2.wav\n")
+    np.save("counts.npy", rng.poisson(1, (3, 2, 100)))
     for subject in ("01", "02"):
         make_recording(rng, ["standard", "deviant"]).save(f"sub-{subject}_raw.fif")
         for run in (1, 2):

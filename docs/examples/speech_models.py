@@ -2,13 +2,14 @@
 =============================================
 
 Probe two published speech models beside untrained twins. This needs ``transformers``, downloads
-about 500 MB, and takes two minutes on two cores.
+about 500 MB, and takes about two minutes.
 
-Both transformers run at 50 frames a second, so **their tuning is only measured below 25 Hz**.
-That puts the brainstem's range out of reach: those layers cannot resemble AN, CN or SOC in timing,
-and a cutoff near 25 Hz may be the frame rate's doing. wav2vec 2.0's convolutions slow from 3,200
+Both transformers run at 50 frames a second, so **their synchrony is only measured below 25 Hz**.
+The brainstem's regions are then not measurable, and are hatched in the figure. A cutoff near 25 Hz
+may come from the frame rate. wav2vec 2.0's convolutions slow from 3,200
 to 50 frames a second, so they can follow faster rates. Whisper's start at 100. Since frame rates
-fall with depth, an untrained model shows a cascade too: only the difference is due to training.
+fall with depth, an untrained model shows a cascade too: wav2vec 2.0 scores 0.19, and its untrained
+twin 0.20. For intervals and harder baselines, give the same arguments to ``brain.calibrate``.
 
 .. image:: /images/speech_models.png
 """

@@ -29,8 +29,7 @@ class PathwaySimilarity(Result):
         Similarities from 0 to 1 in "tbmf", "tucf", "rbmf" and "rucf", as the paper defines them.
     measurable : boolean DataFrame of shape (n_regions, n_layers)
         False where a layer's frames are too slow to show a region's synchrony: most of the region's
-        best frequencies, and most of its cutoffs, lie above the layer's Nyquist frequency, or
-        above the rates that were played.
+        best frequencies, and most of its cutoffs, lie above the layer's Nyquist frequency.
     reported : boolean DataFrame of shape (n_regions, n_measures)
         Whether the reference has any neuron with that measure.
     settings : mapping
@@ -193,7 +192,7 @@ def compare(tuning: ModulationTuning, reference: Reference | None = None) -> Pat
     population, reference = Population.of(tuning), check_reference(reference)
     (matrices,) = similarities(population, reference, np.ones((1, len(tuning.layers))))
     axes = pd.Index(reference.regions, name="region"), pd.Index(tuning.layer_order, name="layer")
-    nyquists = [min(tuning.nyquist[units].max(), tuning.rates[-1]) for units in population.in_layer]
+    nyquists = [tuning.nyquist[units].max() for units in population.in_layer]
     measurable = [[_can_show(hz, reference, region) for hz in nyquists] for region in axes[0]]
     return PathwaySimilarity(
         {

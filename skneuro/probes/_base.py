@@ -22,6 +22,7 @@ from skneuro._validation import check_memory
 from skneuro.cluster import parallel, sharing_data
 from skneuro.models import Recordable
 from skneuro.probes._recording._foreign_model import Model
+from skneuro.probes._recording._networks import find_encoder
 from skneuro.probes._recording._noise import N_REPEATS, seeded_noise
 from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._recording._unwrapping import prepare_model, unwrap
@@ -131,9 +132,9 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        net = unwrap(self.model)[1]
-        is_ours = isinstance(net, Recordable)
-        self.check_params(self.sfreq or (getattr(net, "sfreq", None) if is_ours else None))
+        front_end, net = unwrap(self.model)
+        is_ours, listener = isinstance(net, Recordable), find_encoder(front_end) or net
+        self.check_params(self.sfreq or (getattr(listener, "sfreq", None) if is_ours else None))
         self._check_select(self.select)
         model = self.model
         if (

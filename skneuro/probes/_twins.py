@@ -201,6 +201,8 @@ def _visit_drives(
             if isinstance(part, nn.Linear | nn.Conv1d | nn.Conv2d):
                 unit_axis = -1 if isinstance(part, nn.Linear) else -1 - len(part.kernel_size)
                 hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))
+            elif hasattr(part, "unit_axis"):  # a weighted sum of one of our own models
+                hooks.enter_context(part.register_forward_hook(partial(hook, part.unit_axis)))
             elif isinstance(part, _NORMALISATIONS):
                 unit_axis = -1 if isinstance(part, nn.LayerNorm) else 1
                 hooks.enter_context(part.register_forward_hook(partial(hook, unit_axis)))

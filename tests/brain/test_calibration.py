@@ -255,6 +255,5 @@ def test_a_gain_matched_twin_is_matched_after_batch_normalisation(affine):
 def test_models_that_were_played_different_rates_are_not_compared():
     net = models.load_pretrained("esc10-small")
     slow, fast = (ModulationProbe(net, rates=[2, 8, top]).fit().tuning_ for top in (32, 1000))
-    assert not brain.compare(slow).measurable.loc["AN"].any()
     with pytest.raises(ValueError, match="different modulation rates"):
         brain.compare_models(slow, fast)

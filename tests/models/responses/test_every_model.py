@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
-from skneuro import models, probes
+from skneuro import metrics, models, probes, stimuli
 
 SFREQ, RATE = 4000, 100
 
@@ -49,6 +49,8 @@ def test_new_sounds_are_predicted_from_ragged_repeats_with_gaps(kind, tmp_path):
     loaded = models.load_model(tmp_path / "model")
     assert_array_equal(np.hstack(loaded.predict(new)), np.hstack(predicted))
     assert loaded[0].rms_ == model[0].rms_
+    tuning = probes.ModulationProbe(loaded, rates=[2, 8, 400], layers=["output"]).fit().tuning_
+    assert tuning.synchrony[0, 0] > 0.1
     recorder = probes.UnitRecorder(loaded, layers=["output"], pooling=None).fit()
     assert_allclose(recorder.transform(new[:1])[0, :, :-1], predicted[0], atol=1e-4)
 
@@ -157,8 +159,6 @@ def test_a_model_of_noise_is_not_said_to_beat_the_training_mean():
 
 
 def test_scores_by_channel_equal_the_metrics():
-    from skneuro import metrics
-
     rng = np.random.default_rng(0)
     X = rng.random((2, 2, 400))
     y = rng.poisson(4 * X[:, None], (2, 6, 2, 400))
@@ -167,3 +167,16 @@ def test_scores_by_channel_equal_the_metrics():
     guess = model.fit(X[1:], y[1:]).predict(X[:1])[0]
     assert_allclose(scores.cc_norm[:2], metrics.normalized_correlation(y[0], guess))
     assert_allclose(scores.ceiling[:2], metrics.noise_ceiling(y[0]))
+
+
+def test_a_gain_matched_twin_varies_as_much_as_the_model():
+    sounds, counts, _ = simulate(4)
+    model = make("conv").fit(sounds, counts)
+    noise = [stimuli.am_noise(4, 1.0, sfreq=SFREQ, rms=model[0].rms_, random_state=0)]
+    twins = [
+        probes.make_twin(model, kind, random_state=0) for kind in ("gain-matched", "untrained")
+    ]
+    own, matched, untrained = (
+        one.predict(noise)[0, :, 30:].std(axis=1).mean() for one in (model, *twins)
+    )
+    assert abs(np.log(matched / own)) < 0.7 < abs(np.log(untrained / own))

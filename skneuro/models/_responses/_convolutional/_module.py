@@ -13,6 +13,8 @@ from skneuro._types import RandomState
 class MemberLinear(nn.Module):
     """A linear layer with its own weights for each member: (n_members, ..., n_in) to n_out."""
 
+    unit_axis = -1  # by which a gain-matched twin knows it for a weighted sum
+
     def __init__(self, n_members: int, n_in: int, n_out: int, rng: np.random.Generator) -> None:
         super().__init__()
         values = rng.uniform(-1, 1, (n_members, n_in, n_out)) / np.sqrt(n_in)

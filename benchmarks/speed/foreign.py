@@ -14,7 +14,7 @@ LAYERS = ["feature_extractor.conv_layers.*", "encoder.layers.*"]
     "Probe 19 layers of wav2vec 2.0",
     "`ModulationProbe`",
     "{} x 32 rates",
-    (1, 3),
+    (1,),
     peer="bare passes",
 )
 def _(n_carriers: int) -> Job:

@@ -46,7 +46,8 @@ def test_a_users_experiment_from_epochs_to_files(tmp_path):
     expected = np.mean([epochs[NAMES[1]].get_data()[:14] for epochs in subjects], axis=(0, 1))
     assert_allclose(study.averages[NAMES[1]], expected)
     assert study.validation["trials"].fold.nunique() == 10
-    assert study.validation["stimulus"].condition.tolist() == sorted(NAMES)
+    assert study.validation["stimulus"].condition.dropna().tolist() == sorted(NAMES)
+    assert "training mean" in " ".join(study.results().summary)
     assert study.sweeps["frequency"].values.tolist() == [1500, 2250, 3000, 3750]
     assert study.sweeps["level"].values.tolist() == [50, 60, 70, 80, 90]
 

@@ -134,7 +134,9 @@ def cross_validate_responses(
         {"model": name, **table.drop(columns="n_trials").mean(), **_difference(own, table, overlap)}
         for name, table in zip(BASELINES, baselines, strict=True)
     ]
-    first_rows = own.reset_index().astype({by: object})
+    first_rows = own.reset_index()
+    if pd.api.types.is_numeric_dtype(first_rows[by]):  # or the gaps below would make them floats
+        first_rows[by] = first_rows[by].astype(object)
     first_rows.insert(0, "model", "model")
     return pd.concat([first_rows, pd.DataFrame(last_rows)], ignore_index=True)
 

@@ -360,3 +360,10 @@ def test_fit_responses_reports_its_baselines_and_saves_a_model(run, tmp_path):
     assert pd.read_csv("o/held_out.csv").query("model == 'training mean'").low.item() > 0.3
     predicted = models.load_model("o/model.safetensors").predict(sounds)
     assert np.corrcoef(predicted[:, 0].ravel(), levels.ravel())[0, 1] > 0.8
+
+
+def test_decoding_from_files_does_not_import_torch():
+    code = (
+        "import sys, skneuro; skneuro.studies.decode_from_files; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

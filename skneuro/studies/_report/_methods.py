@@ -1,16 +1,20 @@
 """Methods paragraphs, made from the settings that were really used."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from skneuro._results import one_line
-from skneuro.brain import Reference
-from skneuro.models import DilatedConvClassifier, SeedSelection
-from skneuro.probes import ModulationTuning
+
+if TYPE_CHECKING:  # they would make `skneuro decode` import torch
+    from skneuro.brain import Reference
+    from skneuro.models import DilatedConvClassifier, SeedSelection
+    from skneuro.probes import ModulationTuning
 
 _DECODERS = {
     "lda": "linear discriminant analysis with Ledoit-Wolf shrinkage and equal priors",

@@ -65,13 +65,15 @@ def fit_ridge(
     if alphas is None:
         alphas = _RELATIVE_ALPHAS * (gram.trace() / (n_lags * n_features) or 1)
 
+    # The squared errors, less the constant y'y.
     errors = np.zeros((len(alphas), cross.shape[1]))
     for held_out in parts if len(alphas) > 1 else []:
         training = gram - held_out.gram, cross - held_out.cross
         for row, alpha in enumerate(alphas):
             weights = _solve(*training, alpha)
-            # The squared error, less the constant y'y.
-            errors[row] += np.sum(weights * (held_out.gram @ weights - 2 * held_out.cross), axis=0)
+            # SciPy's product, since NumPy's has another BLAS whose threads would fight LAPACK's.
+            predicted = linalg.blas.dsymm(1.0, held_out.gram.T, weights)
+            errors[row] += np.sum(weights * (predicted - 2 * held_out.cross), axis=0)
     best, weights = errors.argmin(axis=0), np.empty_like(cross)
     for row in np.unique(best):
         weights[:, best == row] = _solve(gram, cross[:, best == row], float(alphas[row]))

@@ -1,4 +1,4 @@
-"""Print the table of docs/benchmarks.md. It needs Linux.
+"""Time every job; docs/benchmarks.md has the main ones. It needs Linux.
 
     python -m pip install ".[benchmark]" && python -m benchmarks.speed [PATTERN]
 

@@ -196,6 +196,7 @@ def _visit_drives(
         weight = next((own[name] for name in names if name in own), None)
         return drive if weight is None else visit(weight, part.bias, drive, unit_axis)
 
+    part: Any
     with ExitStack() as hooks:
         for part in module.modules():
             if isinstance(part, nn.Linear | nn.Conv1d | nn.Conv2d):

@@ -12,6 +12,7 @@ from skneuro._kernels import kernel
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices, Singles, Sound, SoundsLike
 from skneuro._validation import check_choice, check_positive, check_sfreq, check_sounds
+from skneuro.stimuli import mean_rms
 
 _SAMPLES_PER_TASK = 2**19
 MAX_FILTERS = 10_000
@@ -43,7 +44,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         frequencies = self._design()[0]
         if X is not None:
             distinct = {id(sound): sound for sound in check_sounds(X, self.sfreq)}.values()
-            self.rms_ = float(np.mean([np.linalg.norm(s) / len(s) ** 0.5 for s in distinct]))
+            self.rms_ = mean_rms(list(distinct))
         self.frequencies_ = frequencies
         return self
 

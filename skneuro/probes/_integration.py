@@ -28,13 +28,12 @@ from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
 from skneuro.probes._recording._foreign_model import Model
-from skneuro.probes._recording._preparation import ROUNDING, Preparation
+from skneuro.probes._recording._preparation import NEAR_SILENCE, ROUNDING, Preparation
 from skneuro.probes._unit_index import UnitIndex
 
 _COLUMNS = ("layer", "unit", "window", "range")
 _CRITERION = 0.75
 _LAGS_PER_SEGMENT = 8
-_FAINT = 1e-4  # of the usual level; true silence would make a logarithm infinite
 _SHORT_SEGMENT = 0.128  # s; shorter ones are cheap, so up to four times as many are played
 
 
@@ -257,7 +256,7 @@ def _peak_correlations(
     if not preparation.only_follows_sound:
         # A rhythm of its own meets a segment at another phase in each order, so it is regressed
         # out.
-        rhythm = respond(_FAINT * preparation.rms * rng.standard_normal(len(sounds[0])))
+        rhythm = respond(NEAR_SILENCE * preparation.rms * rng.standard_normal(len(sounds[0])))
         rhythm -= rhythm.mean(axis=1, keepdims=True)
         share = np.vecdot(first + second, rhythm) / np.maximum(
             2 * np.vecdot(rhythm, rhythm), 1e-300

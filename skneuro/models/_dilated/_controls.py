@@ -144,8 +144,6 @@ class Control(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 class ShuffledLabels(Control):
     """Train with the classes permuted among the sounds, or among all segments of frame labels.
 
-    See `Control` for the parameters.
-
     Parameters
     ----------
     model : DilatedConvClassifier
@@ -182,8 +180,6 @@ class ShuffledLabels(Control):
 
 class ShuffledWaveforms(Control):
     """Train with the samples permuted within each sound, which keeps only their distribution.
-
-    See `Control` for the parameters.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ Listener = Callable[[Block], None]
 UNKNOWN_MEMORY = 0.25  # s of warm-up for a model that does not say how long it remembers
 ROUNDING = 1e-5  # a change below this share of an activation may be float32's doing
 _RESTING_LEVEL = 0.1  # of the stimuli's RMS; a signed unit's rate counts from its response there
-_NEAR_SILENCE = 1e-4  # likewise; true silence would make a logarithm infinite
+NEAR_SILENCE = 1e-4  # likewise; true silence would make a logarithm infinite
 
 
 class Clock(NamedTuple):
@@ -151,7 +151,7 @@ class Preparation:
             return
         level = 0.1 if np.isnan(self.rms) else self.rms
         loud, again, quiet, faint = (
-            self._steady_response(gain * level) for gain in (1, 1, _RESTING_LEVEL, _NEAR_SILENCE)
+            self._steady_response(gain * level) for gain in (1, 1, _RESTING_LEVEL, NEAR_SILENCE)
         )
         self.is_noisy = any(
             np.abs(loud[layer] - again[layer]).max() > 10 * ROUNDING * np.abs(loud[layer]).max()

@@ -1,6 +1,7 @@
 """Every result saves, and comes back as it was.
 
-To add a file of a new kind to tests/data/results-1, run this module as a script.
+To add a file of a new kind to tests/data/results-1, make one in examples/, and run
+``python -m tests.results.test_saving``.
 """
 
 import dataclasses
@@ -26,6 +27,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 import skneuro
 from skneuro import brain, datasets, decoding, encoders, models, probes, stats, stimuli, studies
 from skneuro._results import Result, _encoding
+from tests.results.examples import brain as brain_examples
+from tests.results.examples import decoding as decoding_examples
+from tests.results.examples import stats as stats_examples
 
 STORED = Path(__file__).parents[1] / "data" / "results-1"
 KINDS = sorted(
@@ -89,6 +93,8 @@ def make_results():
         ),
         stats.cluster_test([one.average() for one in people], between=list("aaabbb"), tail=1),
     ]
+    for examples in (brain_examples, decoding_examples, stats_examples):
+        results += examples.make(people)
     return {type(result).__name__: result for result in results}
 
 

@@ -1,0 +1,5 @@
+"""One small result of each further kind in skneuro.brain."""
+
+
+def make(people):
+    return []

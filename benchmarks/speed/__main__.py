@@ -18,12 +18,21 @@ from concurrent.futures import ProcessPoolExecutor
 
 from joblib.externals.loky import get_reusable_executor
 
-from benchmarks.speed import commands, decoding, foreign, networks, physiology, responses, sounds
+from benchmarks.speed import (
+    commands,
+    decoding,
+    foreign,
+    networks,
+    physiology,
+    responses,
+    sounds,
+    statistics,
+)
 from benchmarks.speed.timing import Case, Measurement, measure
 
 TABLES = [
     module.table
-    for module in (networks, physiology, foreign, decoding, responses, sounds, commands)
+    for module in (networks, physiology, foreign, decoding, statistics, responses, sounds, commands)
 ]
 COLUMNS = ["Work", "Through", "Input", "Cold (s)", "Warm (s)", "Peak (MB)", "Peer", "Ratio"]
 

@@ -6,6 +6,28 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option, Typer, echo
 
 from skneuro import studies
+from skneuro.cli._decode import decode
+from skneuro.cli._options import (
+    Conditions,
+    Datatype,
+    EpochRate,
+    EventColumn,
+    Exclude,
+    HighPass,
+    LowPass,
+    MinTrials,
+    Ordered,
+    Out,
+    Overwrite,
+    Recordings,
+    Reference,
+    Reject,
+    Seed,
+    Task,
+    Tmax,
+    Tmin,
+    reading_options,
+)
 
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
@@ -16,45 +38,7 @@ app = Typer(help="Auditory neuroscience on networks and evoked responses.", **_P
 study = Typer(help="Run either paper's whole study.", **_PLAIN)
 app.add_typer(study, name="study")
 
-Out = Annotated[Path, Option(help="Folder for the report, figures and tables.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
-Seed = Annotated[int, Option(min=0, help="Random seed.")]
 Jobs = Annotated[int, Option(help="Networks to train at once; -1 uses every core.")]
-Recordings = Annotated[
-    list[Path],
-    Argument(help="A BIDS folder, or files. Files with one sub- label are one person's runs."),
-]
-Conditions = Annotated[
-    list[str] | None,
-    Option("--condition", "-c", help="An event name or code, or NAME=CODE,CODE to merge. Repeat."),
-]
-Ordered = Annotated[bool, Option(help="Whether the trials are in the order of the recording.")]
-Task = Annotated[str | None, Option(help="The task in a BIDS folder that has several.")]
-Datatype = Annotated[str | None, Option(help="eeg, meg or ieeg, if a BIDS task has several.")]
-EventColumn = Annotated[
-    str | None, Option(help="The column of events.tsv with the conditions. [default: trial_type]")
-]
-MinTrials = Annotated[
-    int | None, Option(min=1, help="Leave out people with fewer trials in a condition.")
-]
-Reject = Annotated[
-    str, Option(help="auto, off, or the largest peak-to-peak EEG amplitude of a trial in µV.")
-]
-Exclude = Annotated[
-    list[str] | None, Option(help="Names or types of channels to drop, with commas between.")
-]
-Reference = Annotated[
-    str | None, Option(help="Re-reference EEG to 'average', or to channels with commas between.")
-]
-Tmin = Annotated[float | None, Option(help="Epoch start in s. [recordings: -0.2]")]
-Tmax = Annotated[float | None, Option(help="Epoch end in s. [recordings: 0.8]")]
-HighPass = Annotated[
-    float | None, Option(min=0, help="High-pass in Hz; 0 is off. [recordings: 0.1]")
-]
-LowPass = Annotated[float | None, Option(min=0, help="Low-pass in Hz; 0 is off. [recordings: 30]")]
-EpochRate = Annotated[
-    float | None, Option(max=100_000, help="Resample to this many Hz. [recordings: 128]")
-]
 SoundFolder = Annotated[Path, Argument(help="Class folders, aligned speech, or ESC-50.")]
 Labels = Annotated[
     Path | None, Option(help="CSV of filename and label, in place of class folders.")
@@ -77,50 +61,7 @@ def demo(out: Out = Path("skneuro-demo"), overwrite: Overwrite = False) -> None:
     echo(studies.demo(out, overwrite=overwrite))
 
 
-@app.command()
-def decode(
-    files: Recordings,
-    out: Out,
-    condition: Conditions = None,
-    task: Task = None,
-    tmin: Tmin = None,
-    tmax: Tmax = None,
-    l_freq: HighPass = None,
-    h_freq: LowPass = None,
-    sfreq: EpochRate = None,
-    reject: Reject = "auto",
-    exclude: Exclude = None,
-    reference: Reference = None,
-    min_trials: MinTrials = None,
-    datatype: Datatype = None,
-    event_column: EventColumn = None,
-    estimator: Annotated[str, Option(help="lda, svm, logistic or ridge.")] = "lda",
-    cv: Annotated[int | None, Option(min=2, help="Folds. [default: 5]")] = None,
-    groups: Annotated[
-        str | None, Option(help="Metadata column whose groups stay whole. [default: run]")
-    ] = None,
-    ordered: Ordered = True,
-    generalize: Annotated[bool, Option(help="Also test each time's decoder at all times.")] = True,
-    permutations: Annotated[
-        int | None,
-        Option(min=0, help="Of each person's labels. [default: 199 for up to five people]"),
-    ] = None,
-    seed: Seed = 0,
-    overwrite: Overwrite = False,
-) -> None:
-    """Decode each subject over time, and test the group."""
-    preprocessing = _preprocessing(
-        task=task, tmin=tmin, tmax=tmax, l_freq=l_freq, h_freq=h_freq, sfreq=sfreq, reject=reject,
-        exclude=exclude, reference=reference, min_trials=min_trials, datatype=datatype,
-        event_column=event_column,
-    )  # fmt: skip
-    echo(
-        studies.decode_from_files(
-            files, out, conditions=condition or None, preprocessing=preprocessing,
-            generalize=generalize, n_permutations=permutations, seed=seed, overwrite=overwrite,
-            verbose=1, estimator=estimator, cv=cv, groups=groups, ordered=ordered,
-        )
-    )  # fmt: skip
+app.command()(decode)
 
 
 @app.command()
@@ -192,7 +133,7 @@ def fit_erp(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit an RNN from sounds to responses, and study its units."""
-    preprocessing = _preprocessing(
+    preprocessing = reading_options(
         task=task, tmin=tmin, tmax=tmax, l_freq=l_freq, h_freq=h_freq, sfreq=sfreq, reject=reject,
         exclude=exclude, reference=reference, min_trials=min_trials, datatype=datatype,
         event_column=event_column,
@@ -269,7 +210,7 @@ def oddball(
     overwrite: Overwrite = False,
 ) -> None:
     """O'Reilly et al. (2022), on your epochs or on simulated ones."""
-    preprocessing = _preprocessing(
+    preprocessing = reading_options(
         task=task, tmin=tmin, tmax=tmax, l_freq=l_freq, h_freq=h_freq, sfreq=sfreq, reject=reject,
         exclude=exclude, reference=reference, min_trials=min_trials, datatype=datatype,
         event_column=event_column,
@@ -281,33 +222,6 @@ def oddball(
             verbose=1,
         )
     )  # fmt: skip
-
-
-def _preprocessing(
-    *, reject: str, exclude: list[str] | None, reference: str | None, **others: Any
-) -> dict[str, Any]:
-    """Turn the options that read recordings into the arguments of `datasets.load_bids`."""
-    return others | {
-        "reject": _limits(reject),
-        "exclude": _names(",".join(exclude or [])),
-        "reference": _names(reference or ""),
-    }
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _limits(reject: str) -> str | dict[str, float] | None:
-    if reject.lower() in ("auto", "off"):
-        return "auto" if reject.lower() == "auto" else None
-    try:
-        microvolts = float(reject)
-    except ValueError:
-        microvolts = 0
-    if not microvolts >= 1:  # less is a limit in volts
-        raise BadParameter(f"--reject takes auto, off, or microvolts such as 100; got {reject!r}.")
-    return {"eeg": microvolts / 1e6}
 
 
 def _pairs(entries: list[str] | None) -> dict[str, Path]:

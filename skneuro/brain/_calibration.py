@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from skneuro import viz
+from skneuro._progress import progress_bar
 from skneuro._results import Result
 from skneuro._types import Axes, Figure, RandomState
 from skneuro._validation import check_count, check_number
@@ -195,7 +195,7 @@ def calibrate(
 
     about_model = {name: probe_params.get(name) for name in _ABOUT_THE_MODEL}
     twins = [(kind, seed) for kind in _TWINS for seed in range(n_seeds) if has_weights(models[0])]
-    for kind, seed in tqdm(twins, "Baselines", disable=not verbose):
+    for kind, seed in progress_bar(twins, "Baselines", len(twins), verbose=verbose):
         original = models[seed % len(models)]
         twin = make_twin(original, kind, **about_model, random_state=rng)
         tunings.setdefault(kind, []).append(measure(twin))

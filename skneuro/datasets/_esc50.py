@@ -1,12 +1,14 @@
 """ESC-50 (Piczak, 2015): load a copy, or download one."""
 
 import hashlib
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skneuro._progress import is_watched
 from skneuro._types import PathLike
 from skneuro._validation import Row, check_choice, name_key, parse_whole_number, read_table
 from skneuro._writing import draft_folder
@@ -119,10 +121,11 @@ def fetch_esc50(
     folder = home / "ESC-50"
     if not folder.exists():
         home.mkdir(parents=True, exist_ok=True)
+        shows_bar = bool(verbose) and is_watched(sys.stderr)
         with draft_folder(home) as draft:
             try:
                 files = pooch.retrieve(
-                    url, known_hash, "ESC-50.zip", draft, pooch.Unzip(), progressbar=bool(verbose)
+                    url, known_hash, "ESC-50.zip", draft, pooch.Unzip(), progressbar=shows_bar
                 )
             except (OSError, zipfile.BadZipFile) as error:
                 raise OSError(f"Downloading {url} failed: {error}. Call again to retry.") from error

@@ -14,8 +14,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
+from skneuro._progress import progress_bar
 from skneuro._seeds import draw_seed
 from skneuro._types import Device, LabelsLike, Layers, Mask, RandomState, Singles, Sound, SoundsLike
 from skneuro._validation import check_memory
@@ -268,7 +268,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
                 results = parallel(self.n_jobs, return_as="generator")(
                     delayed(_run_trial)(preparation, *call) for call in calls
                 )
-            yield from tqdm(results, "Probing", len(trials), unit="sound", disable=not verbose)
+            yield from progress_bar(results, "Probing", len(trials), verbose=verbose, unit="sound")
 
     def _repeat(
         self, preparation: Preparation, function: Callable[..., Any], *arguments: Any

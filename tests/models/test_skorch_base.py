@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -233,7 +234,11 @@ def test_cuda_agrees_with_the_cpu_and_pickles_to_it(make_net, sounds):
 
 
 @pytest.mark.parametrize(("verbose", "bar", "table"), [(0, 0, 0), (1, 1, 0), (2, 0, 1)])
-def test_verbosity(make_net, sounds, capsys, verbose, bar, table):
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_verbosity(make_net, sounds, capsys, monkeypatch, is_terminal, verbose, bar, table):
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
     make_net(verbose=verbose).fit(sounds.data, sounds.target)
     output = capsys.readouterr()
-    assert ("6/6" in output.err, "train_loss" in output.out) == (bar, table)
+    assert ("6/6" in output.err, "train_loss" in output.out) == (bar and is_terminal, table)
+    assert ("\x1b" in output.out) == (table and is_terminal)

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import delayed
-from tqdm.auto import tqdm
 
+from skneuro._progress import progress_bar
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices
 from skneuro.cluster import parallel
@@ -85,7 +85,7 @@ class CrossValidation:
 
     def _map(self, tasks: Iterable[Any], n_tasks: int, label: str) -> Iterator[Any]:
         def shown(results: Iterable[Any]) -> Iterable[Any]:
-            return tqdm(results, label, n_tasks, unit="fold") if self.verbose else results
+            return progress_bar(results, label, n_tasks, verbose=self.verbose, unit="fold")
 
         if self.decoder.solver is None:  # other estimators hold the GIL, so they need processes
             processes = parallel(self.n_jobs, return_as="generator")

@@ -2,6 +2,8 @@
 
 import copy
 import math
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -18,9 +20,9 @@ from skorch.callbacks import (
     PassthroughScoring,
     PrintLog,
 )
-from tqdm.auto import tqdm
 
 from skneuro._device import resolve_device
+from skneuro._progress import is_watched, progress_bar
 from skneuro._seeds import draw_seed
 from skneuro._types import RandomState
 from skneuro._validation import check_choice, check_positive
@@ -91,7 +93,7 @@ class BaseNet(ScikitLearnNet):
             ("epoch_timer", EpochTimer()),
             ("train_loss", PassthroughScoring(name="train_loss", on_train=True)),
             ("valid_loss", PassthroughScoring(name="valid_loss")),
-            ("print_log", PrintLog(sink=print if self.verbose > 1 else _discard)),
+            ("print_log", PrintLog(sink=_print_row if self.verbose > 1 else _discard)),
         ]
 
     def initialize(self) -> Self:
@@ -181,7 +183,7 @@ class BaseNet(ScikitLearnNet):
             return step
 
         self.notify("on_train_begin", X=dataset_train.X, y=dataset_train.y)
-        bar = tqdm(total=n_steps, desc="Training", unit="step", disable=self.verbose != 1)
+        bar = progress_bar(None, "Training", n_steps, verbose=self.verbose == 1, unit="step")
         try:
             with bar, torch.enable_grad():
                 for batches in epochs:
@@ -248,6 +250,11 @@ def _one_cycle(progress: float) -> float:
 
 def _has_stopped(callback: Callback) -> bool:
     return isinstance(callback, EarlyStopping) and callback.misses_ == callback.patience
+
+
+def _print_row(text: str) -> None:
+    """Print a row of skorch's table, without its colour codes if it goes to a pipe or a log."""
+    print(text if is_watched(sys.stdout) else re.sub(r"\x1b\[\d+m", "", text), flush=True)
 
 
 def _discard(text: str) -> None:

@@ -14,10 +14,10 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from tqdm.auto import tqdm
 
 import skneuro
 from skneuro import brain, load_result, models
+from skneuro._progress import progress_bar
 from skneuro._results import Result
 from skneuro._types import BaseEpochs, Mask
 from skneuro.cluster import parallel, sharing_data
@@ -112,8 +112,8 @@ class Runner:
         )
         with sharing_data():
             results = parallel(self.n_jobs, batch_size=1, return_as="generator_unordered")(calls)
-            for name, network in tqdm(
-                results, "Networks", len(jobs), initial=len(done), disable=not self.verbose
+            for name, network in progress_bar(
+                results, "Networks", len(jobs), verbose=self.verbose, initial=len(done)
             ):
                 if path := self._path(name, jobs[name]):
                     # The model alone, for `load_model`. The other file marks the job as done.

@@ -10,9 +10,9 @@ import mne
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from tqdm.auto import tqdm
 
 from skneuro import stats, viz
+from skneuro._progress import progress_bar
 from skneuro._results import Result
 from skneuro._types import BaseEpochs, Conditions, PathLike
 from skneuro._validation import (
@@ -97,7 +97,9 @@ def decode_from_files(
     options["random_state"] = seed
     decoded: dict[str, _Decoded] = {}
     people = reading.read(conditions)
-    for name, epochs in tqdm(people, "Subjects", n_people, disable=not verbose or n_people == 1):
+    for name, epochs in progress_bar(
+        people, "Subjects", n_people, verbose=verbose and n_people > 1
+    ):
         if generalize:
             size = 8 * len(epochs.times) ** 2 * (9 * n_people + 30)
             check_memory(size, "Generalisation", "Lower --sfreq, or pass --no-generalize.")

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from tqdm.auto import tqdm
 
 from skneuro import stats, viz
+from skneuro._progress import progress_bar
 from skneuro._types import Estimator, PathLike, RandomState
 from skneuro._validation import check_choice
 from skneuro.cluster import sharing_data
@@ -214,7 +214,8 @@ def oddball(
     contrasts = _check_contrasts(contrasts, list(subjects), list(conditions))
     timewise, generalized, decodings = {}, {}, {}
     options: dict[str, Any] = {"random_state": rng, "n_jobs": n_jobs}
-    with sharing_data(), tqdm(total=len(contrasts) + 1, disable=not verbose) as progress:
+    progress = progress_bar(None, "Analyses", len(contrasts) + 1, verbose=verbose)
+    with sharing_data(), progress:
         for name, sides in contrasts.items():
             pairs = (two_classes(subject, *sides) for subject in subjects)
             results = decode_subjects(

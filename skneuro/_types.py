@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from mne import BaseEpochs, Evoked, Info
     from mne.io import BaseRaw
+    from scipy.sparse import sparray
     from sklearn.base import BaseEstimator as Estimator
     from sklearn.model_selection import BaseCrossValidator as Splitter
 
     Device: TypeAlias = str | torch.device
 else:  # these libraries are slow to import, and annotations do not need them at run time
     Axes = Figure = BaseEpochs = BaseRaw = Evoked = Info = Estimator = Splitter = Device = Any
+    sparray = Any
 
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
@@ -38,6 +40,7 @@ Folding: TypeAlias = int | str | Splitter | Iterable[tuple[ArrayLike, ArrayLike]
 LayerName: TypeAlias = int | str
 Scoring: TypeAlias = str | Callable[..., float] | None
 Picks: TypeAlias = str | Sequence[str | int] | slice | None
+Searchlight: TypeAlias = bool | float | ArrayLike | sparray | tuple[Any, Sequence[str]] | None
 Layers: TypeAlias = Sequence[int | str] | None
 EventName: TypeAlias = str | int
 Conditions: TypeAlias = (

@@ -17,6 +17,7 @@ from skneuro._types import (
     Picks,
     RandomState,
     Scoring,
+    Searchlight,
     TrialsLike,
 )
 from skneuro._validation import Trials
@@ -46,7 +47,8 @@ def cross_decode(
     ordered: bool = True,
     pool: bool = False,
     scoring: Scoring = None,
-    generalize: bool = False,
+    generalize: bool | str = False,
+    searchlight: Searchlight = False,
     balance: str | None = None,
     pseudo_trials: int | None = None,
     window: float | None = None,
@@ -56,6 +58,7 @@ def cross_decode(
     picks: Picks = None,
     sfreq: float | None = None,
     tmin: float = 0.0,
+    freqs: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -68,7 +71,7 @@ def cross_decode(
 
     Parameters
     ----------
-    X : Epochs, or array of shape (n_trials, n_channels, n_times)
+    X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
         All trials, in recording order.
     y : array of shape (n_trials,), str or None, default=None
         Each trial's class or target. For Epochs, also a metadata column, or None for the events.
@@ -92,8 +95,13 @@ def cross_decode(
         Accept a list of Epochs as the runs of one person.
     scoring : str, scorer or None, default=None
         Any scikit-learn score. None means the AUC for classes, and R^2 otherwise.
-    generalize : bool, default=False
-        Test each time point's decoder at all time points.
+    generalize : bool, "time" or "frequency", default=False
+        Test each time point's decoder at all time points, or each frequency's at all frequencies.
+        True means "time".
+    searchlight : bool, float or adjacency matrix, default=False
+        Decode from each channel and its neighbours, which adds a first axis of channels. True takes
+        the neighbours from the montage, and a float is a radius in metres. Row i of a dense or
+        sparse matrix of shape (n_channels, n_channels) marks those of channel or source i.
     balance : {None, "undersample"}, default=None
         Draw equally many trials of each class in each fold.
     pseudo_trials : int or None, default=None
@@ -111,6 +119,8 @@ def cross_decode(
     sfreq, tmin : float, default=None and 0.0
         An array's sampling rate in Hz, and its first time in seconds. Without `sfreq`, times and
         `window` are in samples.
+    freqs : array of shape (n_freqs,) or None, default=None
+        The frequencies of a 4-D array, in Hz. None numbers them from 0.
     random_state : int, Generator or None, default=None
         Seeds under-sampling, pseudo-trials, permutations and ``cv="paper"``.
     n_jobs : int or None, default=None
@@ -133,7 +143,9 @@ def cross_decode(
     """
     rng = np.random.default_rng(random_state)
     n_permutations = check_permutations(n_permutations)
-    everything = read_trials(X, sfreq=sfreq, tmin=tmin, picks=picks, pool=pool)
+    everything = read_trials(
+        X, sfreq=sfreq, tmin=tmin, picks=picks, pool=pool, allow_freqs=True, freqs=freqs
+    )
     in_train, in_test = _select(everything, train, "train"), _select(everything, test, "test")
     used = np.flatnonzero(in_train | in_test)
     if not (groups is None or groups is False):
@@ -150,6 +162,7 @@ def cross_decode(
         pseudo_trials=pseudo_trials,
         window=window,
         rng=rng,
+        searchlight=searchlight,
     )
     targets = _encode(plan.task, labels, in_train, in_test)
     refuse_duplicates(trials, targets, None)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skneuro._types import (
     Column,
@@ -12,6 +13,7 @@ from skneuro._types import (
     Picks,
     RandomState,
     Scoring,
+    Searchlight,
     TrialsLike,
 )
 from skneuro.decoding._evaluate import evaluate
@@ -37,7 +39,8 @@ def decode(
     ordered: bool = True,
     pool: bool = False,
     scoring: Scoring = None,
-    generalize: bool = False,
+    generalize: bool | str = False,
+    searchlight: Searchlight = False,
     balance: str | None = None,
     pseudo_trials: int | None = None,
     window: float | None = None,
@@ -48,6 +51,7 @@ def decode(
     picks: Picks = None,
     sfreq: float | None = None,
     tmin: float = 0.0,
+    freqs: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -60,8 +64,8 @@ def decode(
 
     Parameters
     ----------
-    X : Epochs, or array of shape (n_trials, n_channels, n_times)
-        In recording order.
+    X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
+        In recording order. With frequencies, each gets decoders of its own.
     y : array of shape (n_trials,), str or None, default=None
         Classes or continuous targets. For Epochs, also a metadata column, or None for event codes.
     estimator : {"lda", "svm", "logistic", "ridge"} or scikit-learn estimator, default="lda"
@@ -89,8 +93,13 @@ def decode(
         None means "roc_auc" for classes and "r2" otherwise. Those, "accuracy" and
         "balanced_accuracy" are fast; any scikit-learn scorer works. With several classes AUC is the
         mean of one against the rest, on probabilities if the estimator has them.
-    generalize : bool, default=False
-        Test each time point's decoder at all time points.
+    generalize : bool, "time" or "frequency", default=False
+        Test each time point's decoder at all time points, or each frequency's at all frequencies.
+        True means "time".
+    searchlight : bool, float or adjacency matrix, default=False
+        Decode from each channel and its neighbours, which adds a first axis of channels. True takes
+        the neighbours from the montage, and a float is a radius in metres. Row i of a dense or
+        sparse matrix of shape (n_channels, n_channels) marks those of channel or source i.
     balance : {None, "undersample"}, default=None
         Draw equal classes afresh in each fold: for training, and for testing unless the score
         ignores class sizes.
@@ -103,7 +112,7 @@ def decode(
         and a metadata column given as `y` is read from both. If the sets share trials, use
         `cross_decode`.
     n_permutations : int, default=0
-        Test this one subject by refitting under permuted labels, corrected over time by the
+        Test this one subject by refitting under permuted labels, corrected over all cells by the
         maximum score. At most 100,000.
     return_decisions : bool, default=False
         Keep each trial's out-of-fold decision values.
@@ -114,6 +123,8 @@ def decode(
         means the good data channels.
     sfreq, tmin : float, default=None and 0.0
         The time axis of an array. Without `sfreq`, times and `window` are in samples.
+    freqs : array of shape (n_freqs,) or None, default=None
+        The frequencies of a 4-D array, in Hz. None numbers them from 0.
     random_state : int, Generator or None, default=None
         Seeds under-sampling, pseudo-trials, permutations and ``cv="paper"``.
     n_jobs : int or None, default=None
@@ -125,7 +136,8 @@ def decode(
     Returns
     -------
     result : DecodingResult
-        The scores over time, with their chance level.
+        The scores, of shape ([n_channels,] [n_freqs,] n_times), with their chance level. The axis
+        that is generalised along is there twice: for training, then for testing.
 
     See Also
     --------
@@ -148,6 +160,7 @@ def decode(
     rng = np.random.default_rng(random_state)
     n_permutations = check_permutations(n_permutations)
     reading: dict[str, Any] = {"sfreq": sfreq, "tmin": tmin, "picks": picks, "pool": pool}
+    reading |= {"allow_freqs": True, "freqs": freqs}
     trials = read_trials(X, **reading)
     labels = read_labels(trials, y)
     plan = Plan.make(
@@ -159,6 +172,7 @@ def decode(
         pseudo_trials=pseudo_trials,
         window=window,
         rng=rng,
+        searchlight=searchlight,
     )
     data, permute = Labelled(trials, plan.task.encode(labels.values)), n_permutations > 0
 

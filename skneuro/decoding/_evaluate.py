@@ -4,7 +4,6 @@ import numpy as np
 
 from skneuro._types import RandomState
 from skneuro._validation import check_memory
-from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
@@ -18,7 +17,7 @@ def evaluate(
     plan: Plan,
     folded: Folded,
     *,
-    generalize: bool,
+    generalize: bool | str,
     n_permutations: int,
     return_decisions: bool,
     return_patterns: bool,
@@ -28,9 +27,11 @@ def evaluate(
 ) -> DecodingResult:
     """Lay out the cells, score them in each fold, and add the test and the patterns if asked."""
     trials, task = folded.train.trials, plan.task
-    cells = Cells.over_time(trials, plan.width)
-    test_cells = Cells.over_time(folded.test.trials, plan.width)
-    n_scores = len(test_cells) * (len(cells) if generalize else 1)
+    cells = test_cells = plan.cells(trials, generalize)
+    if folded.test.trials is not trials:
+        test_cells = plan.cells(folded.test.trials, generalize)
+    generalize = bool(generalize)
+    n_scores = len(test_cells) * (cells.line_length if generalize else 1)
     n_maps = len(folded.folds) + (len(folded.test.targets) if return_decisions else 0)
     check_memory(
         16 * n_scores * n_maps,
@@ -54,7 +55,7 @@ def evaluate(
     return DecodingResult(
         scores=scores.values,
         fold_scores=np.array([fold.values for fold in fold_scores]),
-        dims=("train_time", "test_time") if generalize else ("time",),
+        dims=cells.dims(generalize),
         times=cells.axes["time"],
         test_times=test_cells.axes["time"],
         chance=float(task.chance if scores.chance is None else scores.chance.mean()),
@@ -68,6 +69,8 @@ def evaluate(
         coef=coef,
         patterns=patterns,
         info=trials.info,
+        freqs=trials.freqs,
+        adjacency=plan.adjacency,
         settings={
             **plan.settings,
             **folded.settings,

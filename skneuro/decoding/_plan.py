@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from skneuro._types import Estimator, Scoring
+from skneuro._types import Estimator, Scoring, Searchlight
 from skneuro._validation import Trials
-from skneuro.decoding._cells._table import window_width
+from skneuro.decoding._cells._searchlight import find_neighbourhoods
+from skneuro.decoding._cells._table import Cells, crossed_axis, window_width
 from skneuro.decoding._folds._sampling import Sampler
 from skneuro.decoding._solvers._decoder import Decoder
 from skneuro.decoding._solvers._named import Named
@@ -28,6 +30,8 @@ class Plan:
     decoder : Decoder
     settings : dict
         The part of a result's settings that describes these.
+    adjacency : sparse array of shape (n_channels, n_channels) or None
+        The searchlight's neighbourhoods.
     """
 
     task: Task
@@ -35,6 +39,7 @@ class Plan:
     width: int
     decoder: Decoder
     settings: dict[str, Any]
+    adjacency: sparse.csr_array | None = None
 
     @classmethod
     def make(
@@ -48,6 +53,7 @@ class Plan:
         pseudo_trials: int | None,
         window: float | None,
         rng: np.random.Generator,
+        searchlight: Searchlight = False,
     ) -> Self:
         """Check the options against the data."""
         named = Named.of(estimator)
@@ -57,6 +63,7 @@ class Plan:
         task = Task.make(labels, classes, scoring)
         sampler = Sampler.make(task, balance, pseudo_trials, rng)
         decoder = Decoder.make(estimator, task, rng)
+        adjacency = find_neighbourhoods(searchlight, trials)
         settings = {
             "estimator": decoder.estimator,
             "estimator_name": decoder.name,
@@ -65,7 +72,13 @@ class Plan:
             "pseudo_trials": sampler.n_averaged if sampler.n_averaged > 1 else None,
             "window": window,
         }
-        return cls(task, sampler, window_width(window, trials), decoder, settings)
+        if adjacency is not None:
+            settings["searchlight"] = searchlight if np.isscalar(searchlight) else "adjacency"
+        return cls(task, sampler, window_width(window, trials), decoder, settings, adjacency)
+
+    def cells(self, trials: Trials, generalize: bool | str = False) -> Cells:
+        """Lay out the cells of these trials."""
+        return Cells.make(trials, self.width, self.adjacency, crossed_axis(generalize, trials))
 
     @property
     def is_named_classifier(self) -> bool:

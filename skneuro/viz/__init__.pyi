@@ -1,4 +1,4 @@
-from ._evoked import display_unit, located_channels, plot_evoked, plot_scalp_maps
+from ._evoked import display_unit, plot_evoked
 from ._experiments import (
     plot_accuracy_and_similarity,
     plot_cascade_scores,
@@ -23,6 +23,7 @@ from ._populations import (
     plot_type_counts,
 )
 from ._receptive_fields import plot_receptive_fields
+from ._scalp import located_channels, plot_scalp_maps
 from ._style import MEASURE_NAMES, literal, measure_name, panels
 from ._time import plot_time_course, plot_time_courses, plot_time_matrix, time_scale
 from ._units import plot_unit_curves, plot_unit_traces

@@ -1,29 +1,22 @@
-"""Plots of responses at the sensors: evoked curves, and scalp maps."""
+"""Plots of responses at the sensors, as curves over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import mne
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from skneuro._types import Info
 from skneuro.viz._style import (
     GREY,
-    ColorMap,
     Colors,
     color_cycle,
-    color_scale,
     literal,
     panels,
 )
 
 _MAX_CHANNELS = 6  # of each type
-_N_MAPS = 6
-_MIN_POSITIONS = 4  # fewer leave nothing to interpolate between
-_MAPPED_TYPES = ("eeg", "mag", "grad", "csd")
 
 
 def plot_evoked(
@@ -69,87 +62,6 @@ def plot_evoked(
         panel.set_visible(False)
     axes.flat[0].legend(lines, map(literal, evokeds), frameon=False, fontsize="small")
     return figure
-
-
-def plot_scalp_maps(
-    evokeds: Mapping[str, Any],
-    *,
-    include: float | None = None,
-    cmap: ColorMap = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
-    ax: Axes | None = None,
-) -> Figure:
-    """Draw a row of scalp maps for each named response and each channel type with positions.
-
-    Parameters
-    ----------
-    evokeds : mapping of str to mne.Evoked
-        With the same channels and times.
-    include : float or None, default=None
-        A time in seconds that replaces the nearest of the evenly spaced ones.
-    cmap : str, Colormap or None, default=None
-        In place of the plot's own colour map.
-    vmin : float or None, default=None
-        The value at the lower end of the colour bar.
-    vmax : float or None, default=None
-        The value at the upper end of the colour bar.
-    ax : Axes or None, default=None
-        The place to divide into maps.
-    """
-    first = next(iter(evokeds.values()))
-    located = located_channels(first.info)
-    if not located:
-        raise ValueError("The channels have no positions. Set a montage first.")
-    start = max(first.times[0], 0) if first.times[-1] > 0 else first.times[0]
-    times = np.linspace(start, first.times[-1], _N_MAPS + 1)[:-1]
-    if include is not None:
-        times[np.abs(times - include).argmin()] = include
-    samples = np.abs(first.times - times[:, None]).argmin(axis=1)
-    rows = [(name, kind) for name in evokeds for kind in located]
-    size = (2 * _N_MAPS, 2.2 * len(rows))
-    figure, axes = panels(ax, len(rows), _N_MAPS, size)
-    for row, (name, kind) in zip(axes, rows, strict=True):
-        gain, unit = display_unit(kind)
-        info = mne.pick_info(first.info, located[kind], verbose="error")
-        values = gain * evokeds[name].data[located[kind]][:, samples]
-        largest = np.abs(values).max()
-        # MNE draws a pair of planar gradiometers as its root mean square, which has no sign.
-        default = (
-            ("Reds", Normalize(0, largest))
-            if kind == "grad"
-            else ("RdBu_r", Normalize(-largest, largest))
-        )
-        scale = color_scale(cmap, vmin, vmax, *default)
-        colors = {"cmap": scale["cmap"], "vlim": (scale["norm"].vmin, scale["norm"].vmax)}
-        for panel, sample, column in zip(row, samples, values.T, strict=True):
-            image, _ = mne.viz.plot_topomap(column, info, axes=panel, show=False, **colors)
-            panel.set_title(f"{first.times[sample]:.3f} s", fontsize="medium")
-        row[0].set_ylabel(literal(name))
-        figure.colorbar(image, ax=row, label=unit, shrink=0.8)
-    return figure
-
-
-def located_channels(info: Info) -> dict[str, Sequence[int]]:
-    """Index, by type, the channels that have a place of their own on the head.
-
-    Parameters
-    ----------
-    info : mne.Info
-        Describes the channels.
-    """
-    positions = np.array([channel["loc"][:3] for channel in info["chs"]])
-    has_position = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
-    kinds = np.array(info.get_channel_types())
-    located: dict[str, Sequence[int]] = {}
-    for kind in _MAPPED_TYPES:
-        channels = np.flatnonzero(has_position & (kinds == kind))
-        if kind != "grad":  # which come in pairs
-            _, distinct = np.unique(positions[channels], axis=0, return_index=True)
-            channels = channels[np.sort(distinct)]
-        if len(channels) >= _MIN_POSITIONS:
-            located[kind] = channels.tolist()
-    return located
 
 
 def display_unit(kind: str) -> tuple[float, str]:

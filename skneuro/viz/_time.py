@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
@@ -20,11 +21,10 @@ from skneuro.viz._style import (
     color_scale,
     literal,
     measure_name,
-    name_ticks,
     panels,
 )
 
-_MAX_NAMED_ROWS = 40
+_MAX_NAMED_ROWS, _MAX_NAMED_COLUMNS = 32, 10
 _CURVE = "skneuro-curve"
 
 
@@ -144,6 +144,7 @@ def plot_time_matrix(
     measure: str = "",
     time_unit: str = "s",
     row_label: str = "Channel",
+    column_label: str | None = None,
     cmap: ColorMap = None,
     vmin: float | None = None,
     vmax: float | None = None,
@@ -154,15 +155,18 @@ def plot_time_matrix(
     Parameters
     ----------
     rows : array of shape (n_rows,), or list
-        Training times as an array, or channel names as a list.
+        Training times as an array, or a list of names, as of channels or frequencies.
     times : array of shape (n_times,)
-        The time of each value, in seconds unless `time_unit` says otherwise.
+        The time of each value, in seconds unless `time_unit` says otherwise. With `column_label`,
+        the columns' names.
     values : array of shape (n_rows, n_times)
         What to draw.
     significant : boolean array like `values`, or None, default=None
         Drawn as outlines.
     row_label : str, default="Channel"
         What named rows are.
+    column_label : str or None, default=None
+        What the columns are, if they are not times.
     chance, onsets, measure, time_unit, ax
         As in `plot_time_course`.
     cmap : str, Colormap or None, default=None
@@ -174,7 +178,9 @@ def plot_time_matrix(
     """
     figure, ((ax,),) = panels(ax, 1, 1, (5.6, 4.5))
     named = isinstance(rows, list)
-    x, y = _edges(np.asarray(times)), _edges(np.arange(len(rows)) if named else np.asarray(rows))
+    columns = np.asarray(times)
+    x = _edges(columns if column_label is None else np.arange(len(columns)))
+    y = _edges(np.arange(len(rows)) if named else np.asarray(rows))
     default = ("viridis", Normalize()) if np.isnan(chance) else ("RdBu_r", CenteredNorm(chance))
     colors = color_scale(cmap, vmin, vmax, *default)
     extent = (x[0], x[-1], y[0], y[-1])
@@ -189,10 +195,12 @@ def plot_time_matrix(
             draw(onset, color=GREY, linestyle="--", linewidth=0.8)
     if named:
         ax.set(xlabel=f"Time ({time_unit})", ylabel=literal(row_label))
-        if len(rows) <= _MAX_NAMED_ROWS:
-            name_ticks(ax.yaxis, rows, fontsize="x-small")
+        _name_some_ticks(ax.yaxis, rows, _MAX_NAMED_ROWS)
     else:
         ax.set(xlabel=f"Test time ({time_unit})", ylabel=f"Training time ({time_unit})")
+    if column_label is not None:
+        ax.set_xlabel(literal(column_label))
+        _name_some_ticks(ax.xaxis, columns.tolist(), _MAX_NAMED_COLUMNS)
     figure.colorbar(image, ax=ax, label=literal(measure_name(measure)))
     return figure
 
@@ -219,6 +227,12 @@ def time_scale(unit: str, wanted: str | None) -> float:
     if wanted != "ms":
         raise ValueError(f"time_unit must be 's' or 'ms'; got {wanted!r}.")
     return 1000.0
+
+
+def _name_some_ticks(axis: Axis, names: list[Any], at_most: int) -> None:
+    """Label the positions 0, 1, ..., or evenly spaced ones if the names would overlap."""
+    shown = range(0, len(names), -(-len(names) // at_most))
+    axis.set_ticks(shown, [literal(names[index]) for index in shown], fontsize="x-small")
 
 
 def _edges(centres: NDArray[Any]) -> Floats:

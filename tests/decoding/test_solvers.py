@@ -190,7 +190,7 @@ def test_blocks_of_time_join_up(make_trials, monkeypatch):
     whole = decode(X, y, **options)
     for name in ("_TILE_VALUES", "_TEST_BLOCK_VALUES"):
         monkeypatch.setattr(_fitted, name, 1)
-    monkeypatch.setattr(_fitted.Features.spans, "__defaults__", (1,))
+    monkeypatch.setattr(_fitted.Features.spans, "__defaults__", (1, slice(None)))
     for name in ("scores", "decision_values", "patterns"):
         assert_allclose(getattr(decode(X, y, **options), name), getattr(whole, name), atol=1e-10)
 

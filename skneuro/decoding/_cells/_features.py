@@ -56,6 +56,32 @@ class Detrender:
 
 
 @dataclass(frozen=True)
+class Block:
+    """The features of some cells, for the solvers, which may overwrite them.
+
+    Attributes
+    ----------
+    series : array of shape (n_series, n_trials)
+        Each holds one channel at one sample, over the trials.
+    index : array of shape (n_cells, n_features)
+        Each cell's features, as rows of `series`.
+    sizes : array of shape (n_cells,)
+        How many of those are no padding.
+    """
+
+    series: Floats
+    index: Indices
+    sizes: Indices
+
+    def stack(self, size: int, cells: Indices | slice) -> Floats:
+        """Lay out cells of one size as (n_cells, size, n_trials)."""
+        index = self.index[cells, :size]
+        if np.array_equal(index.ravel(), np.arange(len(self.series))):
+            return self.series.reshape(*index.shape, -1)
+        return self.series[index]
+
+
+@dataclass(frozen=True)
 class Features:
     """A view of some trials. Nothing is copied until a block is read.
 
@@ -76,13 +102,19 @@ class Features:
 
     @property
     def n_features(self) -> int:
-        """Per cell."""
+        """Per cell, with any padding."""
         return self.cells.channels.shape[1]
 
-    def spans(self, n_values: int = _BLOCK_VALUES) -> Iterator[slice]:
-        """Divide the cells into blocks of about `n_values` values."""
+    def spans(self, n_values: int = _BLOCK_VALUES, within: slice = slice(None)) -> Iterator[slice]:
+        """Divide the cells, or those `within` a span, into blocks of about `n_values` values."""
         step = max(_MIN_BLOCK_CELLS, n_values // (len(self.rows) * self.n_features))
-        return (slice(start, start + step) for start in range(0, len(self.cells), step))
+        first, end, _ = within.indices(len(self.cells))
+        return (slice(start, min(start + step, end)) for start in range(first, end, step))
+
+    def read_cell(self, cell: int) -> Floats:
+        """Return one cell as scikit-learn takes it: shape (n, its own number of features)."""
+        span = slice(cell, cell + 1)
+        return np.ascontiguousarray(self.read(span)[:, : self.cells.sizes_in(span)[0], 0])
 
     def read(self, span: slice) -> Floats:
         """Return a new array of shape (n, n_features, n_span), as MNE lays trials out."""
@@ -95,9 +127,24 @@ class Features:
 
     def read_by_cell(self, span: slice) -> Floats:
         """Return a new array of shape (n_span, n_features, n): trials last, for the solvers."""
+        if not self.cells.overlap:
+            return self._read_clean(self.cells.channels[span], self.cells.samples[span])
+        block = self.read_block(span)
+        return block.series[block.index]
+
+    def read_block(self, span: slice) -> Block:
+        """Read each value that these cells use once, however many of them share it."""
+        channels, samples = self.cells.channels[span], self.cells.samples[span]
+        index, n_samples = np.arange(channels.size), self.data.shape[2]
+        if self.cells.overlap:
+            distinct, index = np.unique(channels * n_samples + samples, return_inverse=True)
+            channels, samples = np.divmod(distinct[:, None], n_samples)
+        series = self._read_clean(channels, samples).reshape(-1, len(self.rows))
+        return Block(series, index.reshape(-1, self.n_features), self.cells.sizes_in(span))
+
+    def _read_clean(self, channels: Indices, samples: Indices) -> Floats:
         # Regressors are fitted to single trials, so those are averaged afterwards.
         rows = self.rows if self.detrender is None else self.rows.T.reshape(-1, 1)
-        channels, samples = self.cells.channels[span], self.cells.samples[span]
         block = np.empty((*channels.shape, len(rows)))
         _gather_by_cell(self.data, rows, channels, samples, block)
         if self.detrender is not None:

@@ -26,7 +26,7 @@ _MAY_INTERLEAVE = (
 
 
 def read_test_set(
-    test: Any, y: Column, trials: Trials, generalize: bool, **options: Any
+    test: Any, y: Column, trials: Trials, generalize: bool | str, **options: Any
 ) -> tuple[Trials, Labels]:
     """Read `test`, with its channels in the order of `trials` and its labels chosen as `y` is."""
     if is_epochs(test) and not (isinstance(test, tuple) and not is_epochs(test[-1])):
@@ -34,12 +34,13 @@ def read_test_set(
     if not isinstance(test, tuple) or len(test) != 2:
         raise TypeError("test must be Epochs, or a tuple (X, y).")
     tested = read_trials(test[0], name="test", **options)
-    if not generalize:
+    tested.require_freqs(trials.freqs, "test")
+    if not generalize or generalize == "frequency":
         check_same_times(trials.times, tested.times, "X and test")
     elif not np.isclose(trials.sfreq or 0, tested.sfreq or 0):
         raise ValueError(f"X is at {trials.sfreq} Hz, but test is at {tested.sfreq} Hz.")
     names = None if trials.info is None else trials.info.ch_names
-    tested = tested.with_channels(names, trials.data.shape[1], "test")
+    tested = tested.with_channels(names, trials.n_channels, "test")
     refuse_shared(trials, tested)
     return tested, read_labels(tested, _same_kind_as(y, trials) if test[1] is None else test[1])
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import delayed
@@ -23,13 +23,25 @@ from skneuro.decoding._solvers._fitted import decision_values
 from skneuro.decoding._trials._task import Task
 
 Orders = tuple[Indices, Indices]  # which trial takes each place, in the training and the test set
+_PART_CELLS = 2048  # fitted and scored at a time, which bounds the memory that the models take
+
+
+class _Job(NamedTuple):
+    """One part of the table in one fold."""
+
+    fold: Fold
+    part: int
+    orders: Orders | None = None
+    score: bool = True
+    decide: bool = False
 
 
 @dataclass(frozen=True)
 class CrossValidation:
     """Folds, cells and a decoder, ready to run.
 
-    With `generalize`, each of `cells` is tested at all `test_cells`, and otherwise at its own.
+    With `generalize`, each of `cells` is tested at all `test_cells` of its line, and otherwise at
+    its own. Scores and decision values come laid out as the grid.
     """
 
     task: Task
@@ -48,23 +60,28 @@ class CrossValidation:
         """
         folds, scores = self.folded.folds, []
         sums, counts = None, np.zeros(len(self.folded.test.targets))
-        results = self._map([(fold, None, score, decide) for fold in folds], len(folds), "Folds")
-        for fold, (fold_scores, decisions) in zip(folds, results, strict=True):
-            scores.append(fold_scores)
+        parts = range(len(self._parts))
+        jobs = [_Job(fold, part, None, score, decide) for fold in folds for part in parts]
+        for job, (part_scores, decisions) in zip(
+            jobs, self._map(jobs, len(jobs), "Folds"), strict=True
+        ):
+            scores.append(part_scores)
             if decide:
-                sums = np.zeros((len(counts), *decisions.shape[1:])) if sums is None else sums
-                sums[fold.held_out] += decisions
-                counts[fold.held_out] += 1
+                sums = self._add_decisions(sums, decisions, job)
         if sums is not None:
+            for fold in folds:
+                counts[fold.held_out] += 1
             np.divide(sums.T, np.where(counts, counts, np.nan), out=sums.T)
-        return scores, sums
+            sums = self.test_cells.as_grid(sums, self.generalize, axis=1)
+        return list(self._join_parts(scores)) if score else [], sums
 
     def run_permuted(self, orders: Iterable[Orders], n_orders: int) -> Iterator[Scores]:
         """Yield the mean scores over folds, with the trials moved under their labels."""
-        folds = self.folded.folds
-        tasks = ((fold, order, True, False) for order in orders for fold in folds)
-        results = self._map(tasks, n_orders * len(folds), "Permutations")
-        while of_order := [scores for scores, _ in islice(results, len(folds))]:
+        folds, parts = self.folded.folds, range(len(self._parts))
+        jobs = (_Job(fold, part, order) for order in orders for fold in folds for part in parts)
+        results = self._map(jobs, n_orders * len(folds) * len(parts), "Permutations")
+        of_folds = self._join_parts(scores for scores, _ in results)
+        while of_order := list(islice(of_folds, len(folds))):
             yield Scores.mean(of_order)
 
     def swapped(self, reverse: Folded) -> Self:
@@ -79,42 +96,70 @@ class CrossValidation:
         counts = np.array([self._count_classes(fold.test[:, 0]) for fold in self.folded.folds])
         return bool(np.ptp(counts if counts.all() else counts.sum(axis=0), axis=-1).any())
 
+    @cached_property
+    def _parts(self) -> list[tuple[slice, slice]]:
+        """Divide the rows of the training and the test table alike, and keep lines whole."""
+        n_train, n_test = 1, 1
+        if self.generalize:
+            n_train, n_test = self.cells.line_length, self.test_cells.line_length
+        step = max(1, _PART_CELLS // n_train)
+        return [
+            (slice(at * n_train, (at + step) * n_train), slice(at * n_test, (at + step) * n_test))
+            for at in range(0, len(self.cells) // n_train, step)
+        ]
+
+    def _join_parts(self, scores: Iterable[Scores]) -> Iterator[Scores]:
+        """Yield the scores of each fold, from those of its parts."""
+        remaining = iter(scores)
+        while parts := list(islice(remaining, len(self._parts))):
+            yield Scores.join(parts, self.test_cells, self.generalize)
+
+    def _add_decisions(self, sums: Floats | None, decisions: Floats, job: _Job) -> Floats:
+        """Add one job's decision values to those of all trials and rows."""
+        rows_axis = 2 if self.generalize else 1
+        if sums is None:
+            shape = list(decisions.shape)
+            shape[0], shape[rows_axis] = len(self.folded.test.targets), len(self.test_cells)
+            sums = np.zeros(shape)
+        tested = self._parts[job.part][1]
+        part = sums[:, :, tested] if self.generalize else sums[:, tested]
+        part[job.fold.held_out] += decisions
+        return sums
+
     def _count_classes(self, rows: Indices | slice) -> Indices:
         n_classes = self.folded.train.targets.max() + 1
         return np.bincount(self.folded.test.targets[rows], minlength=n_classes)
 
-    def _map(self, tasks: Iterable[Any], n_tasks: int, label: str) -> Iterator[Any]:
+    def _map(self, tasks: Iterable[_Job], n_tasks: int, label: str) -> Iterator[Any]:
         def shown(results: Iterable[Any]) -> Iterable[Any]:
-            return progress_bar(results, label, n_tasks, verbose=self.verbose, unit="fold")
+            return progress_bar(results, label, n_tasks, verbose=self.verbose, unit="job")
 
         if self.decoder.solver is None:  # other estimators hold the GIL, so they need processes
             processes = parallel(self.n_jobs, return_as="generator")
-            yield from shown(processes(map(delayed(self._run_fold), tasks)))
+            yield from shown(processes(map(delayed(self._run_job), tasks)))
         else:
             with workers(self.n_jobs) as threads:
-                yield from shown(threads.map(self._run_fold, tasks))
+                yield from shown(threads.map(self._run_job, tasks))
 
-    def _run_fold(self, job: tuple[Fold, Orders | None, bool, bool]) -> tuple[Any, Any]:
-        fold, orders, score, decide = job
-        train, test, train_rows, test_rows = (
-            self.folded.train,
-            self.folded.test,
-            fold.train,
-            fold.test,
-        )
+    def _run_job(self, job: _Job) -> tuple[Any, Any]:
+        fold, part, orders, score, decide = job
+        trained, tested = self._parts[part]
+        cells, test_cells = self.cells.part(trained), self.test_cells.part(tested)
+        train, test = self.folded.train, self.folded.test
+        train_rows, test_rows = fold.train, fold.test
         if orders is not None:
             train_rows, test_rows = orders[0][train_rows], orders[1][test_rows]
         targets = train.targets[fold.train[:, 0]]
         detrender = Detrender.make(fold.nuisance, train_rows, targets)
-        features = Features(train.trials.data, train_rows, self.cells, detrender)
+        features = Features(train.trials.data, train_rows, cells, detrender)
         models = self.decoder.fit(features, targets)
         scores = decisions = None
         if score:
-            features = Features(test.trials.data, test_rows, self.test_cells)
+            features = Features(test.trials.data, test_rows, test_cells)
             targets, shares = test.targets[fold.test[:, 0]], self._class_shares(fold)
             scores = score_cells(self.task, models, features, targets, self.generalize, shares)
         if decide:
-            held_out = Features(test.trials.data, fold.held_out[:, None], self.test_cells)
+            held_out = Features(test.trials.data, fold.held_out[:, None], test_cells)
             decisions = decision_values(models, held_out, self.generalize)
         return scores, decisions
 

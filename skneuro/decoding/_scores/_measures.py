@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from skneuro._types import Floats
 from skneuro.decoding._cells._features import Features
+from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._scores._auc import roc_auc
-from skneuro.decoding._solvers._fitted import Models
+from skneuro.decoding._solvers._fitted import Models, training_line_length
 from skneuro.decoding._trials._task import Task
 
 
 class Scores(NamedTuple):
-    """A score for each cell, shape ([n_train_cells,] n_cells).
+    """A score for each cell, as rows of the table or laid out as its grid.
 
     `chance` is the accuracy of guessing in each cell, where that has to be estimated.
     """
@@ -27,6 +28,16 @@ class Scores(NamedTuple):
         """Average over folds."""
         values, chance = zip(*folds, strict=True)
         return cls(np.mean(values, axis=0), None if chance[0] is None else np.mean(chance, axis=0))
+
+    @classmethod
+    def join(cls, parts: Sequence["Scores"], cells: Cells, generalize: bool) -> "Scores":
+        """Put the scores of consecutive parts of the test `cells` together, as the grid."""
+
+        def as_grid(arrays: Sequence[Any]) -> Floats:
+            return cells.as_grid(np.concatenate(arrays, axis=-1), generalize)
+
+        values, chance = zip(*parts, strict=True)
+        return cls(as_grid(values), None if chance[0] is None else as_grid(chance))
 
 
 def _auc(values: Floats, codes: NDArray[Any]) -> Floats:
@@ -78,8 +89,13 @@ def score_cells(
     generalize: bool,
     shares: Floats | None = None,
 ) -> Scores:
-    """Score the models. With the classes' `shares`, also find the accuracy of guessing."""
-    shape = len(models) if generalize else 1, len(features.cells)
+    """Score the models: shape ([n_cells_in_a_training_line,] n_cells).
+
+    With the classes' `shares`, also find the accuracy of guessing.
+    """
+    cells = features.cells
+    n_trained = training_line_length(len(models), cells) if generalize else 1
+    shape = n_trained, len(cells)
     scores, chance = np.empty(shape), None if shares is None else np.empty(shape)
     if task.scorer is None:
         method, measure = _MEASURES[task.scoring]
@@ -89,9 +105,11 @@ def score_cells(
                 chance[train, test] = _guessing_accuracy(values, shares)
     else:
         y = targets if models.classes is None else models.classes[targets]
-        for cell in range(len(features.cells)):
-            X = features.read(slice(cell, cell + 1))[..., 0]
-            for row, trained in enumerate(range(len(models)) if generalize else [cell]):
-                scores[row, cell] = task.scorer(models.estimator_at(trained), X.copy(), y)
+        for cell in range(len(cells)):
+            X = features.read_cell(cell)
+            first = cell // cells.line_length * n_trained if generalize else cell
+            for row in range(n_trained):
+                estimator = models.estimator_at(first + row, X.shape[1])
+                scores[row, cell] = task.scorer(estimator, X.copy(), y)
     rows = slice(None) if generalize else 0
     return Scores(scores[rows], None if chance is None else chance[rows])

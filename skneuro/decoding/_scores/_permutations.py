@@ -24,18 +24,25 @@ def permutation_p_values(
             drawn = [shuffler.draw(shuffling) for shuffler in folded.shufflers]
             yield drawn[0], drawn[-1]
 
+    def mirrored(values: Floats) -> Floats:
+        """Swap the training and the test axis, if there are such."""
+        if not validation.generalize:
+            return values
+        return values.swapaxes(validation.cells.crossed_axis, validation.cells.crossed_axis + 1)
+
     excess, maxima = _excess_and_null(validation, scores, orders(), n_permutations)
     if folded.reverse is not None:
         reverse = validation.swapped(folded.reverse)
         back_scores = Scores.mean(reverse.run(score=True, decide=False)[0])
         swapped = ((test, train) for train, test in orders())
         back, back_maxima = _excess_and_null(reverse, back_scores, swapped, n_permutations)
-        excess, maxima = _evidence_of_transfer(excess, back.T, 1), np.fmax(maxima, back_maxima)
+        excess, maxima = (
+            _evidence_of_transfer(excess, mirrored(back), 1),
+            np.fmax(maxima, back_maxima),
+        )
     elif validation.generalize:
-        strength = np.maximum(excess.diagonal(), 1e-12)
-        balance = np.minimum.outer(strength, strength) / np.maximum.outer(strength, strength)
-        np.fill_diagonal(balance, 0)
-        excess = _evidence_of_transfer(excess, excess.T, balance)
+        balance = _balance(excess, validation.cells.crossed_axis)
+        excess = _evidence_of_transfer(excess, mirrored(excess), balance)
     n_as_high = n_permutations - np.searchsorted(np.sort(maxima), excess - 1e-12)
     return np.where(np.isnan(excess), 1, (1 + n_as_high) / (1 + n_permutations))
 
@@ -50,6 +57,18 @@ def check_permutations(n_permutations: int | None) -> int:
             stacklevel=3,
         )
     return count
+
+
+def _balance(excess: Floats, axis: int) -> Floats:
+    """Divide the weaker by the stronger of the two diagonal cells; 0 on the diagonal itself.
+
+    The training axis is `axis`, and the test axis the next.
+    """
+    strength = np.maximum(excess.diagonal(axis1=axis, axis2=axis + 1), 1e-12)
+    of_train, of_test = strength[..., :, None], strength[..., None, :]
+    balance = np.minimum(of_train, of_test) / np.maximum(of_train, of_test)
+    balance *= 1 - np.eye(strength.shape[-1])
+    return np.moveaxis(balance, (-2, -1), (axis, axis + 1))
 
 
 def _evidence_of_transfer(forth: Floats, back: Floats, balance: Floats | float) -> Floats:

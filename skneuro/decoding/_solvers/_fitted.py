@@ -12,12 +12,13 @@ from sklearn.utils.metaestimators import available_if
 
 from skneuro._types import Estimator, Floats
 from skneuro.decoding._cells._features import Features
-from skneuro.decoding._solvers._matching import Solver, split_scaler
+from skneuro.decoding._cells._table import Cells, equal_sizes
+from skneuro.decoding._solvers._matching import Solver, count_outputs, split_scaler
 
 _TILE_VALUES = 2**17  # responses that are scored while still in the cache
 _TEST_BLOCK_VALUES = 2**22
 
-# The training cells that it covers, its test cells, and responses of shape
+# The training cells of a line that it covers, its test cells, and responses of shape
 # (n_train_cells, n_outputs, n_trials, n_test_cells). Without generalisation the first axis is 1.
 # The next tile may overwrite them: fresh memory costs more than the product with a few channels.
 Tile = tuple[slice, slice, NDArray[Any]]
@@ -37,11 +38,11 @@ class LinearModels:
     ) -> "LinearModels":
         """Solve in blocks. scikit-learn fits the cells that the solver gives up on."""
         solve, classes = solver.bind(targets), solver.classes
-        weights = np.concatenate([solve(features.read_by_cell(span)) for span in features.spans()])
-        for cell in np.flatnonzero(~np.isfinite(weights).all(axis=(1, 2))):
-            X = features.read(slice(cell, cell + 1))[..., 0]
+        weights = np.concatenate([solve(features.read_block(span)) for span in features.spans()])
+        for cell in np.flatnonzero(~np.isfinite(weights).all(axis=(1, 2))).tolist():
             y = targets if classes is None else classes[targets]
-            weights[cell] = linear_weights(clone(estimator).fit(X, y))
+            fitted = clone(estimator).fit(features.read_cell(cell), y)
+            weights[cell] = linear_weights(fitted, features.n_features)
         return cls(weights, classes, hasattr(solver.final, "predict_proba"))
 
     def __len__(self) -> int:
@@ -49,15 +50,22 @@ class LinearModels:
 
     def respond(self, features: Features, method: str, generalize: bool) -> Iterator[Tile]:
         """Yield "decision" values, "proba" (or decisions if there is none), or "predict" codes."""
-        n_cells, n_outputs, _ = self.weights.shape
-        n = len(features.rows)
-        for span in features.spans(_TEST_BLOCK_VALUES):
+        if generalize:
+            for trained, tested in _lines(len(self), features.cells):
+                yield from self._generalize(self.weights[trained], features, tested, method)
+            return
+        for span in features.spans():
+            coef = np.ascontiguousarray(self.weights[span].transpose(1, 2, 0))
+            values = np.einsum("nft,kft->knt", features.read(span), coef[:, :-1]) + coef[:, -1:]
+            yield slice(1), span, self._convert(values[None], method)
+
+    def _generalize(
+        self, line: Floats, features: Features, tested: slice, method: str
+    ) -> Iterator[Tile]:
+        """Apply each cell's weights in `line` to all the `tested` cells."""
+        n_cells, n_outputs, _ = line.shape
+        for span in features.spans(_TEST_BLOCK_VALUES, tested):
             block = features.read(span)
-            if not generalize:
-                coef = np.ascontiguousarray(self.weights[span].transpose(1, 2, 0))
-                values = np.einsum("nft,kft->knt", block, coef[:, :-1]) + coef[:, -1:]
-                yield slice(1), span, self._convert(values[None], method)
-                continue
             columns = np.ones((features.n_features + 1, *block.shape[::2]))
             columns[:-1] = block.transpose(1, 0, 2)
             columns = columns.reshape(len(columns), -1)
@@ -65,9 +73,9 @@ class LinearModels:
             step = max(min(len(columns), 64), _TILE_VALUES // (n_outputs * columns.shape[1]))
             tile = np.empty((min(step, n_cells) * n_outputs, columns.shape[1]))
             for cell in range(0, n_cells, step):
-                weights = self.weights[cell : cell + step].reshape(-1, len(columns))
+                weights = line[cell : cell + step].reshape(-1, len(columns))
                 values = np.matmul(weights, columns, out=tile[: len(weights)])
-                values = values.reshape(-1, n_outputs, n, block.shape[2])
+                values = values.reshape(-1, n_outputs, *block.shape[::2])
                 yield slice(cell, cell + step), span, self._convert(values, method)
 
     def _convert(self, values: Floats, method: str) -> NDArray[Any]:
@@ -77,11 +85,12 @@ class LinearModels:
             return softmax(values, axis=1)
         return values
 
-    def estimator_at(self, cell: int) -> Any:
-        """Wrap one cell's weights for a scikit-learn scorer."""
+    def estimator_at(self, cell: int, size: int) -> Any:
+        """Wrap the weights of a cell of `size` features, for a scikit-learn scorer."""
+        weights = self.weights[cell][:, np.r_[:size, -1]]
         if self.classes is None:
-            return _FixedRegressor(self.weights[cell])
-        return _FixedClassifier(self.weights[cell], self.classes, self.has_proba)
+            return _FixedRegressor(weights)
+        return _FixedClassifier(weights, self.classes, self.has_proba)
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,7 @@ class GeneralModels:
 
     estimators: list[Any]
     classes: NDArray[Any] | None
+    n_features: int  # with a searchlight's padding
 
     @classmethod
     def fit(
@@ -105,10 +115,12 @@ class GeneralModels:
 
         y = targets if classes is None else classes[targets]
         sliding = SlidingEstimator(estimator, n_jobs=n_jobs, verbose=False)
-        estimators = []
+        estimators = np.empty(len(features.cells), dtype=object)
         for span in features.spans(_TEST_BLOCK_VALUES):
-            estimators += list(sliding.fit(features.read(span), y).estimators_)
-        return cls(estimators, classes)
+            block = features.read(span)
+            for size, cells in equal_sizes(features.cells.sizes_in(span)):
+                estimators[span][cells] = sliding.fit(block[:, :size, cells], y).estimators_
+        return cls(list(estimators), classes, features.n_features)
 
     def __len__(self) -> int:
         return len(self.estimators)
@@ -116,22 +128,32 @@ class GeneralModels:
     @property
     def weights(self) -> Floats:
         """As in `LinearModels`; an AttributeError if the estimators are not linear."""
-        return np.stack([linear_weights(estimator) for estimator in self.estimators])
+        return np.stack([linear_weights(fitted, self.n_features) for fitted in self.estimators])
 
     def respond(self, features: Features, method: str, generalize: bool) -> Iterator[Tile]:
         """As in `LinearModels`."""
-        n = len(features.rows)
+        if generalize:
+            for trained, tested in _lines(len(self), features.cells):
+                yield from self._generalize(self.estimators[trained], features, tested, method)
+            return
         for span in features.spans(_TEST_BLOCK_VALUES):
-            block = features.read(span)
-            if generalize:
-                stacked = block.transpose(0, 2, 1).reshape(-1, features.n_features)
-                for cell, estimator in enumerate(self.estimators):
-                    values = self._output(estimator, stacked, method)
-                    yield slice(cell, cell + 1), span, values.reshape(1, len(values), n, -1)
-            else:
-                pairs = zip(self.estimators[span], block.transpose(2, 0, 1), strict=True)
-                values = np.stack([self._output(e, X.copy(), method) for e, X in pairs], axis=2)
-                yield slice(1), span, values[None]
+            block, sizes = features.read(span), features.cells.sizes_in(span)
+            outputs = [
+                self._output(estimator, block[:, : sizes[cell], cell].copy(), method)
+                for cell, estimator in enumerate(self.estimators[span])
+            ]
+            yield slice(1), span, np.stack(outputs, axis=2)[None]
+
+    def _generalize(
+        self, line: list[Any], features: Features, tested: slice, method: str
+    ) -> Iterator[Tile]:
+        """Apply each estimator in `line` to all the `tested` cells, which have one size."""
+        n, size = len(features.rows), features.cells.sizes_in(tested)[0]
+        for span in features.spans(_TEST_BLOCK_VALUES, tested):
+            stacked = features.read(span)[:, :size].transpose(0, 2, 1).reshape(-1, size)
+            for cell, estimator in enumerate(line):
+                values = self._output(estimator, stacked, method)
+                yield slice(cell, cell + 1), span, values.reshape(1, len(values), n, -1)
 
     def _output(self, estimator: Estimator, X: Floats, method: str) -> NDArray[Any]:
         """Return shape (n_outputs, n_trials)."""
@@ -152,7 +174,7 @@ class GeneralModels:
             values = (estimator.predict(X) == self.classes[:, None]).astype(float)
         return values[1:] - values[:1] if binary else values
 
-    def estimator_at(self, cell: int) -> Any:
+    def estimator_at(self, cell: int, size: int) -> Any:
         """As in `LinearModels`."""
         return self.estimators[cell]
 
@@ -160,10 +182,24 @@ class GeneralModels:
 Models = LinearModels | GeneralModels
 
 
+def training_line_length(n_models: int, test_cells: Cells) -> int:
+    """Count the decoders that generalise to each test cell. Both sides have equally many lines."""
+    return n_models * test_cells.line_length // len(test_cells)
+
+
+def _lines(n_models: int, test_cells: Cells) -> Iterator[tuple[slice, slice]]:
+    """Pair each line of decoders with the line of test cells that it generalises to."""
+    n_trained, n_tested = training_line_length(n_models, test_cells), test_cells.line_length
+    for line in range(n_models // n_trained):
+        trained = slice(line * n_trained, (line + 1) * n_trained)
+        yield trained, slice(line * n_tested, (line + 1) * n_tested)
+
+
 def decision_values(models: Models, features: Features, generalize: bool) -> Floats:
-    """Return shape (n_trials, [n_train_cells,] n_cells[, n_classes])."""
-    n_outputs = 1 if models.classes is None or len(models.classes) == 2 else len(models.classes)
-    shape = (len(features.rows), len(models) if generalize else 1, len(features.cells), n_outputs)
+    """Return shape (n_trials, [n_cells_in_a_training_line,] n_cells[, n_classes])."""
+    n_outputs = count_outputs(models.classes)
+    n_trained = training_line_length(len(models), features.cells) if generalize else 1
+    shape = (len(features.rows), n_trained, len(features.cells), n_outputs)
     result = np.empty(shape)
     for train, test, values in models.respond(features, "decision", generalize):
         result[:, train, test] = values.transpose(2, 0, 3, 1)
@@ -176,14 +212,15 @@ def predicted_classes(values: Floats, classes: NDArray[Any]) -> NDArray[Any]:
     return classes[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
 
 
-def linear_weights(estimator: Estimator) -> Floats:
+def linear_weights(estimator: Estimator, n_features: int) -> Floats:
     """Read a fitted estimator's weights on the raw features: (n_outputs, n_features + 1)."""
     scaler, final = split_scaler(estimator)
     coef = np.atleast_2d(final.coef_).astype(np.float64)
     if scaler is not None and scaler.with_std:
         coef /= scaler.scale_
     offset = coef @ scaler.mean_ if scaler is not None and scaler.with_mean else np.zeros(len(coef))
-    return np.column_stack([coef, final.intercept_ - offset])
+    padding = np.zeros((len(coef), n_features - coef.shape[1]))
+    return np.column_stack([coef, padding, final.intercept_ - offset])
 
 
 class _FixedRegressor(RegressorMixin, BaseEstimator):

@@ -18,6 +18,8 @@ from sklearn.svm import LinearSVC
 from skneuro._seeds import draw_seed
 from skneuro._threads import workers
 from skneuro._types import Estimator, Floats
+from skneuro.decoding._cells._features import Block
+from skneuro.decoding._cells._table import equal_sizes
 from skneuro.decoding._solvers import _iterative, _newton
 from skneuro.decoding._solvers import _least_squares as closed_form
 
@@ -35,6 +37,11 @@ _UNDERSTOOD = {
 _DEFAULTS = {kind: kind().get_params(deep=False) for kind in _UNDERSTOOD}
 _EQUIVALENT = {"penalty": ("l2",), "solver": ("cholesky", "svd")}
 _accepted: deque[str] = deque(maxlen=64)
+
+
+def count_outputs(classes: NDArray[Any] | None) -> int:
+    """Count the decision values per trial: one, or one per class if there are more than two."""
+    return 1 if classes is None or len(classes) == 2 else len(classes)
 
 
 def split_scaler(estimator: Estimator) -> tuple[Any, Any]:
@@ -59,28 +66,41 @@ class Solver:
         """Whether scikit-learn only approaches the solution."""
         return isinstance(self.final, LinearSVC | LogisticRegression)
 
-    def bind(self, targets: NDArray[Any]) -> Callable[[Floats], Floats]:
-        """Return a function from ``Z`` to weights on the raw features; see `_least_squares`."""
+    @property
+    def n_outputs(self) -> int:
+        """The number of decision values per trial."""
+        return count_outputs(self.classes)
+
+    def bind(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
+        """Return a function from a block to weights on the raw features; see `_least_squares`."""
         solve = self._bind_final(targets)
 
-        def solve_block(Z: Floats) -> Floats:
-            means, scales = np.zeros(Z.shape[:2]), np.ones(Z.shape[:2])
+        def solve_block(block: Block) -> Floats:
+            means, scales = np.zeros((1, len(block.series))), np.ones((1, len(block.series)))
             if self.scaler is not None:
                 means, scales = closed_form.standardize(
-                    Z, self.scaler.with_mean, self.scaler.with_std
+                    block.series[None], self.scaler.with_mean, self.scaler.with_std
                 )
-            stalls = np.zeros(len(Z), dtype=bool)
-            if self.is_iterative and not (self.scaler is not None and self.scaler.with_std):
-                level = np.sqrt(np.median(np.vecdot(Z, Z), axis=1) / Z.shape[2])
-                stalls = (level < _CONVERGENT_RMS[0]) | (level > _CONVERGENT_RMS[1])
-                Z[stalls] = 0
-            weights = solve(Z)
-            weights[stalls] = np.nan
-            weights[..., :-1] /= scales[:, None]
-            weights[..., -1] -= np.matvec(weights[..., :-1], means)
+            weights = np.zeros((len(block.index), self.n_outputs, block.index.shape[1] + 1))
+            for size, cells in equal_sizes(block.sizes):
+                found = self._solve_if_convergent(solve, block.stack(size, cells))
+                weights[cells, :, :size], weights[cells, :, -1] = found[..., :-1], found[..., -1]
+            weights[..., :-1] /= scales[0, block.index][:, None]
+            weights[..., -1] -= np.matvec(weights[..., :-1], means[0, block.index])
             return weights
 
         return solve_block
+
+    def _solve_if_convergent(self, solve: Callable[[Floats], Floats], Z: Floats) -> Floats:
+        """Solve, but leave to scikit-learn the unscaled cells on which its iterations stall."""
+        if not self.is_iterative or (self.scaler is not None and self.scaler.with_std):
+            return solve(Z)
+        level = np.sqrt(np.median(np.vecdot(Z, Z), axis=1) / Z.shape[2])
+        stalls = (level < _CONVERGENT_RMS[0]) | (level > _CONVERGENT_RMS[1])
+        Z[stalls] = 0
+        weights = solve(Z)
+        weights[stalls] = np.nan
+        return weights
 
     def _bind_final(self, targets: NDArray[Any]) -> Callable[[Floats], Floats]:
         final, n = self.final, len(targets)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skneuro.viz._evoked import plot_evoked, plot_scalp_maps
+from skneuro.viz import plot_evoked, plot_scalp_maps
 
 
 @pytest.fixture

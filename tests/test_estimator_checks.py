@@ -74,6 +74,7 @@ SMALL = {
     probes.LatencyProbe: {"conditions": {"beep": BEEP}},
     decoding.TimeDecoder: {"cv": 2},
     decoding.TimeGeneralizer: {"cv": 2},
+    decoding.PairDecoder: {"cv": 2},
     encoders.STFTCochleagram: {"sfreq": 1000, "window": 0.004},
     encoders.GammatoneCochleagram: {"sfreq": 1000, "n_filters": 3},
     encoders.ModulationSpectrum: {"sfreq": 1000, "n_rates": 3, "fmax": 400},
@@ -99,7 +100,7 @@ def expected_failures(estimator):
     if isinstance(estimator, Adapted):
         checks = ["check_estimators_empty_data_messages", "check_fit1d", "check_fit2d_predict1d"]
         return dict.fromkeys(checks, "is about the table's shape, which the adapter changes")
-    if isinstance(estimator, decoding.TimeDecoder):
+    if isinstance(estimator, decoding.TimeDecoder | decoding.PairDecoder):
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         return dict.fromkeys(checks, "fit_transform is cross-fitted, so it differs from transform")
     if isinstance(estimator, DilatedConvClassifier):

@@ -3,16 +3,24 @@ from ._decode import decode
 from ._estimators import TimeDecoder, TimeGeneralizer
 from ._folds._recording_folds import RecordingFolds
 from ._folds._shuffling import NotExchangeableError
+from ._pairs._agreement import Agreement
+from ._pairs._decode_pairs import decode_pairs
+from ._pairs._estimator import PairDecoder
+from ._pairs._result import PairwiseResult
 from ._result import DecodingResult
 from ._subjects import decode_subjects
 
 __all__ = [
+    "Agreement",
     "DecodingResult",
     "NotExchangeableError",
+    "PairDecoder",
+    "PairwiseResult",
     "RecordingFolds",
     "TimeDecoder",
     "TimeGeneralizer",
     "cross_decode",
     "decode",
+    "decode_pairs",
     "decode_subjects",
 ]

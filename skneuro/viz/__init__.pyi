@@ -1,3 +1,4 @@
+from ._conditions import plot_condition_matrix
 from ._evoked import display_unit, plot_evoked
 from ._experiments import (
     plot_accuracy_and_similarity,
@@ -42,6 +43,7 @@ __all__ = [
     "plot_class_counts",
     "plot_class_traces",
     "plot_components",
+    "plot_condition_matrix",
     "plot_confusion",
     "plot_development",
     "plot_distribution",

@@ -1,5 +1,14 @@
 """One small result of each further kind in skneuro.decoding."""
 
+import numpy as np
+
+from skneuro import decoding
+
 
 def make(people):
-    return []
+    conditions = np.array(["a", "b", "c"])[np.arange(30) % 3]
+    pairs = decoding.decode_pairs(
+        people[0], conditions, cv=2, n_permutations=19, return_confusion=True, random_state=0
+    )
+    agreement = pairs.agreement({"near": [1, 2, 3], "far": [3, 1, 2]}, random_state=0)
+    return [pairs, agreement]

@@ -1,0 +1,1 @@
+"""Every pair of conditions: `decode_pairs`, and what is done with its matrices."""

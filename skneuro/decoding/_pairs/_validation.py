@@ -1,0 +1,101 @@
+"""Score every pair in every fold, on the trials as they are or in another order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import delayed
+
+from skneuro._progress import progress_bar
+from skneuro._threads import workers
+from skneuro._types import Floats, Indices
+from skneuro.cluster import parallel
+from skneuro.decoding._cells._table import Cells
+from skneuro.decoding._folds._folded import Folded
+from skneuro.decoding._pairs._classifiers import PairClassifier
+from skneuro.decoding._pairs._crossnobis import Crossnobis
+from skneuro.decoding._pairs._sides import Side
+from skneuro.decoding._scores._maxima import rank_among_maxima
+from skneuro.decoding._scores._measures import Scores
+from skneuro.decoding._solvers._decoder import Decoder
+
+Job = tuple[int, slice, Side, Side]  # a fold's number, some cells, and their two sides
+
+
+@dataclass(frozen=True)
+class PairValidation:
+    """Folds, cells and a measure, ready to run. A task is a block of cells in one fold."""
+
+    folded: Folded
+    cells: Cells
+    measure: PairClassifier | Crossnobis
+    n_jobs: int | None
+    verbose: int = 0
+
+    def run(self, order: Indices | None = None) -> tuple[Floats, Scores]:
+        """Compute each fold's scores, and their mean. `order` says which trial takes each place."""
+        n_folds, shape = len(self.folded.folds), (len(self.measure.pairs), len(self.cells))
+        values, chance = np.empty((n_folds, *shape)), None
+        verbose = self.verbose if order is None else 0
+        with progress_bar(None, "Pairs", n_folds * len(self.cells), verbose=verbose) as bar:
+            for number, span, scores in self._map(self._jobs(order)):
+                values[number, :, span] = scores.values
+                if scores.chance is not None:
+                    chance = np.zeros(shape) if chance is None else chance
+                    chance[:, span] += scores.chance / n_folds
+                bar.update(scores.values.shape[1])
+        return values, Scores(values.mean(axis=0), chance)
+
+    def p_values(
+        self, real: Scores, n_permutations: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Rank each score, and the mean over pairs, among the permutations' highest."""
+
+        def evidence(scores: Scores) -> tuple[Floats, Floats]:
+            excess = scores.values if scores.chance is None else scores.values - scores.chance
+            return excess, excess.mean(axis=0)
+
+        rounds = progress_bar(
+            range(n_permutations), "Permutations", n_permutations, verbose=self.verbose
+        )
+        permuted = (self.run(self.folded.shufflers[0].draw(rng))[1] for _ in rounds)
+        maxima = np.array([[part.max() for part in evidence(scores)] for scores in permuted])
+        of_pairs, of_mean = map(rank_among_maxima, evidence(real), maxima.T)
+        return of_pairs, of_mean
+
+    def confusion(self, decoder: Decoder) -> Indices:
+        """Count a decoder's choices among all conditions: (n_true, n_predicted, n_cells)."""
+        n_classes, n_cells = len(np.asarray(decoder.classes)), len(self.cells)
+        counts = np.zeros((n_classes, n_classes, n_cells), dtype=np.intp)
+        for train, test in self._sides(None):
+            codes, true = (np.repeat(np.arange(n_classes), side.counts) for side in (train, test))
+            models = decoder.fit(train.features, codes, self.n_jobs)
+            for _, span, predicted in models.respond(test.features, "predict", generalize=False):
+                choices = predicted[0, 0].astype(np.intp)
+                np.add.at(counts, (true[:, None], choices, np.arange(n_cells)[span]), 1)
+        return counts
+
+    def _sides(self, order: Indices | None) -> Iterator[tuple[Side, Side]]:
+        trials, targets = self.folded.train
+        order = np.arange(len(targets)) if order is None else order
+        for fold in self.folded.folds:
+            train, test = (
+                (order[rows], targets[rows[:, 0]], self.cells) for rows in (fold.train, fold.test)
+            )
+            yield Side.make(trials.data, *train, fold.nuisance), Side.make(trials.data, *test)
+
+    def _jobs(self, order: Indices | None) -> Iterator[Job]:
+        for number, (train, test) in enumerate(self._sides(order)):
+            for span in self.measure.spans(train):
+                yield number, span, train.part(span), test.part(span)
+
+    def _map(self, jobs: Iterable[Job]) -> Iterator[tuple[int, slice, Scores]]:
+        if self.measure.holds_gil:
+            yield from parallel(self.n_jobs, return_as="generator")(map(delayed(self._score), jobs))
+        else:
+            with workers(self.n_jobs) as threads:
+                yield from threads.map(self._score, jobs)
+
+    def _score(self, job: Job) -> tuple[int, slice, Scores]:
+        number, span, train, test = job
+        return number, span, self.measure.score(train, test)

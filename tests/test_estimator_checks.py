@@ -75,6 +75,7 @@ SMALL = {
     decoding.TimeDecoder: {"cv": 2},
     decoding.TimeGeneralizer: {"cv": 2},
     decoding.PairDecoder: {"cv": 2},
+    decoding.AcrossSubjectsDecoder: {"cv": 2},
     encoders.STFTCochleagram: {"sfreq": 1000, "window": 0.004},
     encoders.GammatoneCochleagram: {"sfreq": 1000, "n_filters": 3},
     encoders.ModulationSpectrum: {"sfreq": 1000, "n_rates": 3, "fmax": 400},
@@ -100,6 +101,10 @@ def expected_failures(estimator):
     if isinstance(estimator, Adapted):
         checks = ["check_estimators_empty_data_messages", "check_fit1d", "check_fit2d_predict1d"]
         return dict.fromkeys(checks, "is about the table's shape, which the adapter changes")
+    if isinstance(estimator, decoding.AcrossSubjectsDecoder):
+        reason = "a trial is scaled by the others of its person, and fit_transform is cross-fitted"
+        checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
+        return dict.fromkeys([*checks, "check_methods_subset_invariance"], reason)
     if isinstance(estimator, decoding.TimeDecoder | decoding.PairDecoder):
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         return dict.fromkeys(checks, "fit_transform is cross-fitted, so it differs from transform")

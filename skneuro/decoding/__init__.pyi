@@ -1,3 +1,6 @@
+from ._across._decode_across import decode_across_subjects
+from ._across._estimator import AcrossSubjectsDecoder
+from ._across._result import AcrossSubjects
 from ._cross_decode import cross_decode
 from ._decode import decode
 from ._estimators import TimeDecoder, TimeGeneralizer
@@ -11,6 +14,8 @@ from ._result import DecodingResult
 from ._subjects import decode_subjects
 
 __all__ = [
+    "AcrossSubjects",
+    "AcrossSubjectsDecoder",
     "Agreement",
     "DecodingResult",
     "NotExchangeableError",
@@ -21,6 +26,7 @@ __all__ = [
     "TimeGeneralizer",
     "cross_decode",
     "decode",
+    "decode_across_subjects",
     "decode_pairs",
     "decode_subjects",
 ]

@@ -11,4 +11,5 @@ def make(people):
         people[0], conditions, cv=2, n_permutations=19, return_confusion=True, random_state=0
     )
     agreement = pairs.agreement({"near": [1, 2, 3], "far": [3, 1, 2]}, random_state=0)
-    return [pairs, agreement]
+    across = decoding.decode_across_subjects(people, n_permutations=31)
+    return [pairs, agreement, across]

@@ -1,0 +1,1 @@
+"""Decoders that are trained on some people and tested on others."""

@@ -209,8 +209,9 @@ def decode_across_subjects(
     if test is not None:
         # Drift in the test trials biases no score, but it moves everyone's alike, which no
         # permutation would. So for the test, each person loses the course, blind to their labels.
-        for span in people.spans if courses is not None else ():
-            standardise(trials.data[span], courses[span])
+        if courses is not None:
+            for span in people.spans:
+                standardise(trials.data[span], courses[span])
         rescore = partial(_rescore, replace(validation, folded=Folded(data, data, folds)))
         mean = replace(mean, p_values=test.p_values(rescore, rng, verbose))
     return AcrossSubjects(results, [result.settings["subject"] for result in results], mean)

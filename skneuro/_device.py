@@ -10,7 +10,8 @@ from threadpoolctl import ThreadpoolController
 from skneuro._threads import Workers, workers
 from skneuro._types import Device
 
-_OPENMP = ThreadpoolController().select(user_api="openmp")
+# Not Microsoft's vcomp: torch does not use it, and its limit would hold for the whole process.
+_OPENMP = ThreadpoolController().select(prefix=["libgomp", "libiomp", "libomp"])
 
 
 def resolve_device(device: Device) -> torch.device:

@@ -1,5 +1,6 @@
 """Threads for work that is made of many small matrix products."""
 
+import os
 import sys
 import threading
 from collections import deque
@@ -10,8 +11,8 @@ from itertools import chain, islice
 from typing import Any
 
 import scipy.linalg  # noqa: F401 - loads the BLAS that numba calls, so that it is limited too
-from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from joblib import cpu_count, effective_n_jobs
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _TASKS_PER_THREAD = 32  # queued at a time, so that memory does not grow with the tasks
 
@@ -25,11 +26,16 @@ _this_thread = _ThisThread()
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any caller needs it. The setting is process-wide."""
+    """Holds BLAS to one thread while any caller needs it.
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.libraries = ThreadpoolController().select(user_api="blas")
+    MKL, and OpenBLAS on OpenMP, have a limit for each thread, which each caller sets for itself.
+    The others have one for the process, which the first caller sets and the last one restores.
+    """
+
+    def __init__(self, libraries: list[Any]) -> None:
+        self.lock, self.libraries = threading.Lock(), libraries
+        self.by_thread = [library for library in libraries if _has_limit_by_thread(library)]
+        self.by_process = [library for library in libraries if library not in self.by_thread]
         self.n_users, self.n_threads = 0, 1
 
     @contextmanager
@@ -37,21 +43,53 @@ class _SerialBlas:
         """Yield this caller's share of the threads that BLAS was allowed."""
         with self.lock:
             if self.n_users == 0:
-                allowed = [library["num_threads"] for library in self.libraries.info()]
-                self.n_threads = min(allowed, default=effective_n_jobs(-1))
-                self.limiter = self.libraries.limit(limits=1)
+                allowed = [library.num_threads for library in self.libraries]
+                self.n_threads = min(allowed or _allowed_by_environment())
+                self.shared_limits = _make_serial(self.by_process)
             self.n_users += 1
             n_threads = max(1, self.n_threads // self.n_users)
+        own_limits = _make_serial(self.by_thread)
         try:
             yield n_threads
         finally:
+            _set_limits(own_limits)
             with self.lock:
                 self.n_users -= 1
                 if self.n_users == 0:
-                    self.limiter.restore_original_limits()
+                    _set_limits(self.shared_limits)
 
 
-_SERIAL_BLAS = _SerialBlas()
+def _has_limit_by_thread(library: Any) -> bool:
+    kind = library.internal_api
+    return kind == "mkl" or (kind == "openblas" and library.threading_layer == "openmp")
+
+
+def _make_serial(libraries: list[Any]) -> dict[Any, int]:
+    """Limit libraries to one thread, and return the limits to restore."""
+    # One that is serial already may be held by other code, which is the one to restore it.
+    before = {library: library.num_threads for library in libraries if library.num_threads > 1}
+    _set_limits(dict.fromkeys(before, 1))
+    return before
+
+
+def _set_limits(limits: dict[Any, int]) -> None:
+    for library, n_threads in limits.items():
+        # threadpoolctl lets only the first thread that limited OpenBLAS change it, and silently
+        # ignores the others. Our last caller need not be our first, nor must we lock others out.
+        OpenBLASController.clear_controlling_thread(force=True)
+        library.set_num_threads(n_threads)
+        OpenBLASController.clear_controlling_thread()
+
+
+def _allowed_by_environment() -> list[int]:
+    """List the limits on a BLAS that threadpoolctl cannot ask, such as Apple's Accelerate."""
+    # joblib sets both in its worker processes. OpenMP allows a list, with the outer level first.
+    names = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    texts = [os.environ.get(name, "").partition(",")[0].strip() for name in names]
+    return [cpu_count(), *(int(text) for text in texts if text.isdecimal() and int(text))]
+
+
+_SERIAL_BLAS = _SerialBlas(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 class Workers:
@@ -113,6 +151,7 @@ class Workers:
 
     def _enlist(self) -> None:
         _this_thread.pool, _this_thread.is_worker = self, True
+        _make_serial(_SERIAL_BLAS.by_thread)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future = self.pool.submit(function, *arguments)

@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from skorch.callbacks import Callback
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skneuro import _threads
 from skneuro._device import cpu_workers
 from skneuro._threads import workers
 from skneuro.decoding import decode
@@ -33,6 +34,69 @@ def test_workers_take_the_place_of_blas_threads_and_give_them_back():
         with workers() as threads:
             assert (threads.n_threads, blas_threads()) == (3, {1})
         assert blas_threads() == {3}
+
+
+@pytest.fixture
+def two_threads():
+    """Two threads that stay alive, as those of a server or of joblib do."""
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        yield [lambda *call, pool=pool: pool.submit(*call).result() for pool in (first, second)]
+
+
+def test_the_last_of_overlapping_callers_restores_blas(two_threads):
+    (in_first, in_second), first, second = two_threads, workers(), workers()
+    with threadpool_limits(4, "blas"):  # which makes this the thread that controls OpenBLAS
+        assert in_first(first.__enter__).n_threads == 4
+        assert in_second(second.__enter__).n_threads == 2
+        in_first(first.__exit__, None, None, None)
+        assert in_second(blas_threads) == {1}
+        in_second(second.__exit__, None, None, None)
+        assert blas_threads() == {4}
+        with threadpool_limits(3, "blas"):  # and no other thread has kept that control
+            assert blas_threads() == {3}
+
+
+def test_a_limit_that_other_code_lifts_meanwhile_stays_lifted():
+    with threadpool_limits(3, "blas"):
+        theirs = threadpool_limits(1, "blas")
+        with workers():
+            theirs.restore_original_limits()
+        assert blas_threads() == {3}
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_held_in_each(two_threads, monkeypatch):
+    class Mkl(threading.local):
+        internal_api, num_threads = "mkl", 4
+
+        def set_num_threads(self, num_threads):
+            self.num_threads = num_threads
+
+    def limit(_=None):
+        return mkl.num_threads
+
+    mkl = Mkl()
+    monkeypatch.setattr(_threads, "_SERIAL_BLAS", _threads._SerialBlas([mkl]))
+    (in_first, in_second), first, second = two_threads, workers(), workers()
+    assert set(in_first(first.__enter__).map(limit, range(20))) == {1}
+    in_second(second.__enter__)
+    in_first(first.__exit__, None, None, None)
+    assert (in_first(limit), in_second(limit)) == (4, 1)
+    in_second(second.__exit__, None, None, None)
+    assert (in_first(limit), in_second(limit)) == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("openmp", "veclib", "expected"),
+    [("", "", 8), ("1", "", 1), ("", "3", 3), ("4,2", "6", 4), ("64", "", 8), ("0", "many", 8)],
+)
+def test_the_environment_limits_threads_under_accelerate(monkeypatch, openmp, veclib, expected):
+    # threadpoolctl finds no library there.
+    monkeypatch.setattr(_threads, "_SERIAL_BLAS", _threads._SerialBlas([]))
+    monkeypatch.setattr(_threads, "cpu_count", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", veclib)
+    with workers() as threads:
+        assert threads.n_threads == expected
 
 
 def test_work_inside_a_task_stays_in_the_tasks_pool():

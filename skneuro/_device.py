@@ -1,7 +1,8 @@
 """What the `device` argument means, and how our threads share a CPU with torch's."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -14,22 +15,69 @@ from skneuro._types import Device
 _OPENMP = ThreadpoolController().select(prefix=["libgomp", "libiomp", "libomp"])
 
 
+class MissingDeviceError(ValueError):
+    """torch knows the kind of device, but this machine does not have it."""
+
+
 def resolve_device(device: Device) -> torch.device:
-    """Turn "auto" into CUDA if there is one, else the CPU; refuse a device that is not there."""
+    """Turn "auto" into CUDA if there is one, else the CPU; refuse a device that is not there.
+
+    The result has its index, as a tensor's device does, so that the two can be compared.
+    """
     if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        resolved = torch.device(device)
+        asked = torch.device(device)
     except (RuntimeError, TypeError) as error:
         raise ValueError(
             f"device must be 'auto', 'cpu', 'cuda' or another torch device; got {device!r}."
         ) from error
-    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"device={device!r}, but torch finds {torch.cuda.device_count()} CUDA devices here. "
+    if asked.type == "cpu":
+        return torch.device("cpu")
+    backend: Any = getattr(torch, asked.type, None)  # such as torch.cuda, torch.mps or torch.xpu
+    n_found = backend.device_count() if hasattr(backend, "device_count") else 0
+    if (asked.index or 0) >= n_found:
+        raise MissingDeviceError(
+            f"device={device!r}, but torch finds {n_found} {asked.type.upper()} devices here. "
             "Use device='auto' or 'cpu'."
         )
-    return resolved
+    return torch.empty(0, device=asked).device
+
+
+class _FullPrecision:
+    """Keeps cuDNN from rounding to TF32 while any thread needs it. The setting is process-wide."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_users, self.was_allowed = threading.Lock(), 0, False
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.n_users == 0:
+                try:
+                    self.was_allowed = torch.backends.cudnn.allow_tf32
+                except RuntimeError:  # the user has chosen with fp32_precision, and that stands
+                    self.was_allowed = False
+                if self.was_allowed:
+                    torch.backends.cudnn.allow_tf32 = False
+            self.n_users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.n_users -= 1
+            if self.n_users == 0 and self.was_allowed:
+                torch.backends.cudnn.allow_tf32 = True
+
+
+_FULL_PRECISION = _FullPrecision()
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[None]:
+    """Compute in float32 on CUDA, as the CPU does.
+
+    Unasked, cuDNN's convolutions and recurrent layers keep 10 bits of each factor's 23. That moves
+    some units' tuning, and is far above what probes take for rounding.
+    """
+    return _FULL_PRECISION if device.type != "cpu" else nullcontext()
 
 
 def cpu_workers() -> AbstractContextManager[Workers]:

@@ -107,14 +107,14 @@ def load_model(path: PathLike, *, device: Device = "auto") -> Any:
     >>> len(load_model("net.safetensors").classes_)
     10
     """
-    resolve_device(device)
+    resolved = resolve_device(device)
     header, weights = read_container(path, "model", FORMAT_VERSION)
     if header.get("model") not in _MODELS:
         raise ValueError(
             f"{path} holds a {header.get('model')}, from a newer skneuro. Upgrade skneuro."
         )
     try:
-        return _rebuild(header, {name: torch.tensor(w) for name, w in weights.items()}, device)
+        loaded = _rebuild(header, {name: torch.tensor(w) for name, w in weights.items()})
     except (
         LookupError,
         TypeError,
@@ -124,6 +124,11 @@ def load_model(path: PathLike, *, device: Device = "auto") -> Any:
         OverflowError,
     ) as error:
         raise damaged(path, "model", error) from error
+    # Only now, so that a device that fails or is full is not taken for damage to the file.
+    model = loaded[-1] if isinstance(loaded, Pipeline) else loaded
+    if not isinstance(model, TRFRegressor):
+        model.set_params(device=device)._move_to(resolved)
+    return loaded
 
 
 def load_pretrained(name: str = "esc10-small", *, device: Device = "auto") -> DilatedConvClassifier:
@@ -176,7 +181,7 @@ def is_model_file(path: PathLike) -> bool:
     return kind_of(path) == "model"
 
 
-def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: Device) -> Any:
+def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor]) -> Any:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("some weights are not finite")
     model, state = (
@@ -192,7 +197,7 @@ def _rebuild(header: dict[str, str], weights: dict[str, torch.Tensor], device: D
             raise ValueError(
                 f"its header describes {n_claimed:,} weights, but it holds {n_stored:,}"
             )
-        model.set_params(device=device)._restore(state)
+        model.set_params(device="cpu")._restore(state)
         model.module_.load_state_dict(weights)
         model.history = History(json.loads(header["history"]))
         model.n_steps_ = int(header["n_steps"])

@@ -12,7 +12,7 @@ from skorch import NeuralNet
 from skorch.history import History
 from skorch.setter import optimizer_setter
 
-from skneuro._device import resolve_device
+from skneuro._device import MissingDeviceError, resolve_device
 
 _PREFIXES = ("optimizer__", "criterion__", "callbacks__")
 TORCH_PARTS = ("module_", "criterion_", "optimizer_")
@@ -132,9 +132,11 @@ class ScikitLearnNet(NeuralNet):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if self.initialized_ and str(self.device).startswith("cuda"):
+        if self.initialized_ and self.device != "auto":
             try:
                 resolve_device(self.device)
-            except ValueError:
+            except MissingDeviceError:
                 warnings.warn(f"There is no {self.device} here; using device='auto'.", stacklevel=2)
                 self.device = "auto"
+            except ValueError:
+                pass  # a misspelt name is reported where it is used

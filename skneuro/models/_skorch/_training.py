@@ -214,9 +214,7 @@ class BaseNet(ScikitLearnNet):
         """Compute the loss and clipped gradients, and stop before NaN can reach the weights."""
         step = super().train_step_single(batch)
         self._check_finite("the loss", step["loss"])
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.module_.parameters(), max_grad_norm or math.inf, foreach=True
-        )
+        norm = torch.nn.utils.clip_grad_norm_(self.module_.parameters(), max_grad_norm or math.inf)
         self._check_finite("the gradient", norm)
         return step
 

@@ -210,7 +210,7 @@ from skneuro import decoding, encoders, metrics
 from skneuro.models._dilated._cpu._toom_cook import scheme
 
 decoding.decode, encoders.STFTCochleagram, metrics.sample_entropy
-assert scheme(1).finish.stats.cache_path is None
+assert scheme(1).forward.stats.cache_path is None
 net, sound = pickle.load(sys.stdin.buffer)
 print(*net.predict_proba([sound])[0])
 """

@@ -1,6 +1,8 @@
 """Run a `DilatedConvNet` over a sound of any length, in constant memory."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,15 @@ from numpy.typing import NDArray
 from skneuro._device import cpu_workers, map_on
 from skneuro._threads import Workers
 from skneuro._types import Singles, Sound
-from skneuro.models._dilated._cpu import StreamedLayer, padded_width
+from skneuro.models._dilated._cpu import StreamedLayer
 from skneuro.models._dilated._module import DilatedConvNet
 from skneuro.models._electrodes import Block
+from skneuro.models._tiles import aligned, padded_width
 
 _CHUNK_VALUES = 2**21  # in one layer's chunk
+_GPU_CHUNK_VALUES = 2**23  # there, each chunk costs many launches and a wait for the result
+_MAX_SPARE_VALUES = 2**23  # that a thread keeps between sounds
+_spare = threading.local()
 
 
 class _TorchLayer:
@@ -51,8 +57,9 @@ class DilatedStream:
         self.device = device if in_torch or device.type != "cpu" else None
         self.architecture, self.n_units = module.architecture, module.n_units
         self.width = padded_width(self.n_units) if self.device is None else self.n_units
+        n_values = _CHUNK_VALUES if self.device is None else _GPU_CHUNK_VALUES
         self.chunk_length = max(
-            256, _CHUNK_VALUES // max(self.n_units, *(k for k, _ in self.architecture), 32)
+            256, n_values // max(self.n_units, *(k for k, _ in self.architecture), 32)
         )
         self.readout = self._place(_array(module.readout.weight)[:, :, 0])
         self.readout_bias = _array(module.get_parameter("readout.bias"))
@@ -102,12 +109,12 @@ class DilatedStream:
             self._place(np.tile(rest, (span * after_silence, 1)))
             for span, rest in zip(spans, self.resting_inputs, strict=False)
         ]
-        # Layers write to these two in turn, after room for the next layer's carry.
-        room, n_rows = max(spans), self.chunk_length + 1
-        buffers = self._empty(2, room + n_rows, self.width)
-        samples, rates = self._empty(room + n_rows, 1), self._empty(n_rows * as_rates, self.width)
-        n_heard = 0
-        with cpu_workers() as threads:
+        room, n_heard = max(spans), 0
+        n_rows = room + self.chunk_length + 1
+        with cpu_workers() as threads, self._memory(n_rows * (3 * self.width + 1)) as memory:
+            # Layers write to two buffers in turn, after room for the next layer's carry.
+            *buffers, rates = memory[:-n_rows].reshape(3, n_rows, self.width)
+            samples, rates = memory[-n_rows:, None], rates if as_rates else rates[:0]
             for piece in pieces:
                 for offset in range(0, len(piece), self.chunk_length):
                     chunk = self._place(piece[offset : offset + self.chunk_length])
@@ -121,7 +128,7 @@ class DilatedStream:
                         carries[index] = inputs[n_new:] + 0  # a copy, of an array or a tensor
                         if n_new == 0:
                             break
-                        elu = buffers[1 - index % 2, room : room + n_new + 1]
+                        elu = buffers[1 - index % 2][room : room + n_new + 1]
                         self.layers[index](inputs, elu, rates[: n_new + 1], threads)
                         values = (rates if as_rates else elu)[:n_new, : self.n_units]
                         listen(Block(index + 1, n_heard - n_new, values))
@@ -146,10 +153,17 @@ class DilatedStream:
         copy = np.array(array, dtype=np.float32, order="C")
         return copy if self.device is None else torch.from_numpy(copy).to(self.device)
 
-    def _empty(self, *shape: int) -> Any:
-        if self.device is None:
-            return np.empty(shape, np.float32)
-        return torch.empty(shape, dtype=torch.float32, device=self.device)
+    @contextmanager
+    def _memory(self, size: int) -> Iterator[Any]:
+        """Lend the memory of this thread's last sound. Fresh memory would cost its page faults."""
+        if self.device is not None:  # torch keeps a GPU's memory itself
+            yield torch.empty(size, dtype=torch.float32, device=self.device)
+            return
+        memory = vars(_spare).pop("memory", np.empty(0))  # taken out, in case a listener runs a net
+        memory = memory if len(memory) >= size else aligned(size)
+        yield memory[:size]
+        if len(memory) <= _MAX_SPARE_VALUES:
+            _spare.memory = memory
 
 
 def _array(tensor: torch.Tensor) -> Singles:

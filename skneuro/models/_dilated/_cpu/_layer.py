@@ -1,5 +1,6 @@
 """One dilated convolution with its ELU on the CPU, forward and backward, at chosen positions."""
 
+import math
 import threading
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from skneuro._threads import Workers
 from skneuro._types import Singles
-from skneuro.models._dilated._cpu._tiles import LANES
 from skneuro.models._dilated._cpu._toom_cook import OUTPUTS_PER_TILE, Table, scheme
+from skneuro.models._tiles import PANEL, PRODUCT_ROWS, aligned, as_panels, padded_width
 
 _GROUP_VALUES = 2**16  # in one product's operand, so that a group of tiles stays in the cache
+_BATCH = 12 * PRODUCT_ROWS  # tiles that go from inputs to outputs together, within the cache
 _NO_RATES = np.empty((0, 0), np.float32)
 _scratch = threading.local()
 
@@ -56,11 +58,6 @@ def outputs_per_tile(kernel: int, is_first: bool) -> int:
     return 1 if is_first else OUTPUTS_PER_TILE.get(kernel, 1)
 
 
-def padded_width(n_units: int) -> int:
-    """Return the width of the matrix that holds `n_units` units. The others stay at 0."""
-    return -(-n_units // LANES) * LANES
-
-
 class CpuLayer:
     """A layer's weights, transformed for tiles of `m` outputs.
 
@@ -88,6 +85,7 @@ class CpuLayer:
         self.n_products, n_taps = self.scheme.filters.shape
         transformed = self.scheme.filters @ taps.reshape(n_taps, -1) if m > 1 else taps
         self.weights = np.float32(transformed).reshape(self.n_products, -1, self.n_columns)
+        self.panels = as_panels(self.weights)
 
     def groups(self, tiling: Tiling, n_threads: int = 1) -> list[Tiling]:
         """Split the tiles into even groups that fit the cache, as many for each thread."""
@@ -97,7 +95,6 @@ class CpuLayer:
         size = -(-n_tiles // n_groups) | 1  # odd, or the rows of a tile would share a cache set
         return [tiling.part(start, start + size) for start in range(0, n_tiles, size)]
 
-    @np.errstate(all="ignore")  # as in torch; training reports its own divergence
     def forward(
         self, inputs: Singles, elu: Singles, group: Tiling, rates: Singles = _NO_RATES
     ) -> None:
@@ -106,11 +103,15 @@ class CpuLayer:
         if (elu.shape[1], inputs.shape[1], n_taps) != (self.n_columns, self.width, self.shape[2]):
             # The kernels check no bounds.
             raise ValueError(f"A weight of shape {self.shape} does not fit the architecture.")
-        products, slots = _operands("products", self.n_products, len(group.targets), self.n_columns)
-        np.matmul(self._spread(inputs, group), self.weights, out=self._stacked(products, group))
-        self.scheme.finish(products, slots, group.targets, self.bias, elu, rates)
+        n, n_panels, depth, _ = self.panels.shape
+        factors = scratch("factors", _BATCH, n, depth)
+        products = scratch("products", _BATCH, n, n_panels * PANEL)
+        sources = group.sources.reshape(len(group.targets), -1, n)
+        self.scheme.forward(
+            inputs, sources, group.targets, self.panels, self.bias, elu, rates, factors, products
+        )
 
-    @np.errstate(all="ignore")
+    @np.errstate(all="ignore")  # as in torch; training reports its own divergence
     def backward(
         self, inputs: Singles, elu: Singles, tiling: Tiling, of_elu: Singles, of_inputs: Singles
     ) -> tuple[Singles, Singles]:
@@ -159,15 +160,17 @@ class StreamedLayer:
 
     def __call__(self, inputs: Any, elu: Any, rates: Any, threads: Workers) -> None:
         """Fill all but the last row of `elu`, and of `rates` with ELU + 1 unless it is empty."""
-        groups = self.layer.groups(tile_first(len(elu) - 1, *self.shape), threads.n_threads)
+        tiling = tile_first(len(elu) - 1, *self.shape)
+        groups = self.layer.groups(tiling, threads.n_threads)
         threads.share(partial(self.layer.forward, inputs, elu, rates=rates), groups)
 
 
-def scratch(name: str, n_rows: int, width: int) -> Singles:
-    """Lend this thread's matrix of that name. Fresh memory would cost a page fault per 4 kB."""
-    if len(getattr(_scratch, name, ())) < n_rows * width:
-        setattr(_scratch, name, np.empty(n_rows * width, np.float32))
-    return getattr(_scratch, name)[: n_rows * width].reshape(n_rows, width)
+def scratch(name: str, *shape: int) -> Singles:
+    """Lend this thread's array of that name. Fresh memory would cost a page fault per 4 kB."""
+    size = math.prod(shape)
+    if len(getattr(_scratch, name, ())) <= size:
+        setattr(_scratch, name, aligned(size + 1))
+    return getattr(_scratch, name)[:size].reshape(shape)
 
 
 def _operands(name: str, n_products: int, n_tiles: int, width: int) -> tuple[Singles, Table]:

@@ -12,14 +12,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from skneuro._kernels import kernel
 from skneuro._types import Singles
-from skneuro.models._dilated._cpu._tiles import LANES, combine, if_below, load, store, to_exponent
+from skneuro.models._tiles import LANES, combine, elu_and_rate, if_below, load, multiply, store
 
 Doubles = NDArray[np.floating]
 Table = NDArray[np.int32]
@@ -28,7 +27,6 @@ OUTPUTS_PER_TILE = {1: 1, 2: 7, 3: 6, 4: 7, 5: 6, 6: 7, 7: 6, 8: 7}
 # For n products, the points are 0, infinity, and these with their reciprocals and negatives. They
 # minimise the gain on rounding errors, sum(|A[:, j]|^2 |G[j]|^2 |B[j]|^2): 1e-5 is left at n = 14.
 _POINTS = {8: (1, 2), 10: (1.25, 2.4), 12: (1, 1.45, 2.8), 14: (1.15, 1.65, 3.2)}
-_ROUNDER = 1.5 * 2**23 + 127  # a sum with this is a whole number, with float32's exponent bias
 
 
 class Scheme(NamedTuple):
@@ -37,7 +35,7 @@ class Scheme(NamedTuple):
     filters: Doubles  # G
     constant: Singles  # products that A turns into ones, as a bias is
     spread: Any
-    finish: Any
+    forward: Any
     unfinish: Any
     unspread: Any
 
@@ -52,7 +50,7 @@ def scheme(k: int) -> Scheme:
     pairs = block_diag(*[[[1, 1], [1, -1]]] * ((n - 1) // 2), np.eye(min(n, 2)))
     halves = outputs @ np.linalg.inv(pairs), np.linalg.inv(pairs) @ inputs
     H, A, B, A_T, B_T = map(_constant, [pairs, *halves, *(half.T for half in halves)])
-    bias_rows = (0,) * m
+    bias_rows, all_rows = (0,) * m, tuple(range(n))
 
     def spread(inputs: Singles, sources: Table, slots: Table, out: Singles) -> None:
         """Write ``B inputs``."""
@@ -61,18 +59,46 @@ def scheme(k: int) -> Scheme:
             for column in range(0, out.shape[1], LANES):
                 store(out, write, column, combine(H, combine(B, load(inputs, read, column))))
 
-    def finish(
-        products: Singles, slots: Table, targets: Table, bias: Singles, elu: Singles, rates: Singles
+    def forward(
+        inputs: Singles,
+        sources: Table,
+        targets: Table,
+        panels: Singles,
+        bias: Singles,
+        elu: Singles,
+        rates: Singles,
+        factors: Singles,
+        products: Singles,
     ) -> None:
-        """Write ``ELU(A products + bias)``, and that plus 1 unless `rates` is empty."""
-        for tile in range(len(targets)):
-            read, write = to_fixed_tuple(slots[tile], n), to_fixed_tuple(targets[tile], m)
-            for column in range(0, elu.shape[1], LANES):
-                drive = combine(A, combine(H, load(products, read, column)))
-                values = _activate(drive + load(bias, bias_rows, column))
-                store(elu, write, column, values[0])
-                if len(rates):
-                    store(rates, write, column, values[1])
+        """Write ``ELU(A ((G taps) * (B inputs)) + bias)``, and that plus 1 unless `rates` is empty.
+
+        It takes a batch of tiles at a time through `factors` and `products`, of shape
+        (n_batch, n, width), which stay in the cache. `sources` has shape (n_tiles, n_parts, n).
+        """
+        width, last = inputs.shape[1], np.uint32(len(inputs) - 1)
+        for first in range(0, len(targets), len(factors)):
+            n_tiles = min(len(factors), len(targets) - first)
+            for tile in range(n_tiles):
+                if n == 1 and width == 1:  # the sound; unsigned indices need no test for a sign
+                    for part in range(sources.shape[1]):
+                        sample = min(np.uint32(sources[np.uintp(first + tile), part, 0]), last)
+                        factors[tile, 0, part] = inputs[sample, 0]
+                    continue
+                for part in range(sources.shape[1]):
+                    read = to_fixed_tuple(sources[first + tile, part], n)
+                    for column in range(0, width, LANES):
+                        values = combine(H, combine(B, load(inputs, read, column)))
+                        store(factors[tile], all_rows, part * width + column, values)
+            for j in range(n):
+                multiply(factors[:n_tiles, j], panels[j], products[:, j])
+            for tile in range(n_tiles):
+                write = to_fixed_tuple(targets[first + tile], m)
+                for column in range(0, elu.shape[1], LANES):
+                    drive = combine(A, combine(H, load(products[tile], all_rows, column)))
+                    activations, as_rates = elu_and_rate(drive + load(bias, bias_rows, column))
+                    store(elu, write, column, activations)
+                    if len(rates):
+                        store(rates, write, column, as_rates)
 
     def unfinish(
         gradient: Singles, elu: Singles, targets: Table, slots: Table, out: Singles
@@ -93,7 +119,7 @@ def scheme(k: int) -> Scheme:
                 part = combine(B_T, combine(H, load(gradient, read, column)))
                 store(out, write, column, load(out, write, column) + part)
 
-    steps = [spread, finish, unfinish, unspread]
+    steps = [spread, forward, unfinish, unspread]
     for step in steps:  # a cache file each: processes that share one can swap its entries
         step.__qualname__ = f"{step.__name__}_{k}"
     constant = np.linalg.pinv(outputs) @ np.ones(m)
@@ -116,15 +142,3 @@ def _matrices(k: int) -> tuple[Doubles, Doubles, Doubles]:
 
 def _constant(matrix: Doubles) -> tuple[tuple[np.float32, ...], ...]:
     return tuple(map(tuple, matrix.round(12).astype(np.float32)))
-
-
-@njit(inline="always")
-def _activate(x: Any) -> Any:
-    """Return ELU and ELU + 1. Each keeps its precision near its own zero."""
-    positive, negative = if_below(x, 0, 0, x), if_below(x, 0, if_below(x, -70, -70, x), 0)
-    # exp(x) = 2^k (1 + expm1(r)), with |r| <= ln(2) / 2. The polynomial is expm1(r) / r to 5e-7.
-    rounded = negative * 1.442695041 + _ROUNDER
-    power, r = to_exponent(rounded), negative - (rounded - _ROUNDER) * 0.6931471806
-    series = (r * r * 0.00836916 + (r * 0.04187571 + 0.16666505)) * (r * r) + (r * 0.49999372 + 1)
-    rest = power * r * series + positive
-    return rest + (power - 1), if_below(x, -70, 0, rest + power)

@@ -16,10 +16,10 @@ from skneuro.models._dilated._cpu._layer import (
     CpuLayer,
     Tiling,
     outputs_per_tile,
-    padded_width,
     scratch,
     tile,
 )
+from skneuro.models._tiles import aligned, padded_width
 
 _TASK_VALUES = 2**22  # activations in a task's windows, so that they stay in the cache
 _TRANSFORM_COST = 1.3  # of a Toom-Cook product with its transforms, in plain products
@@ -54,7 +54,7 @@ class TopLayer(torch.autograd.Function):
             steps = _plan(*layout, len(some))
             *ends, total = np.cumsum([step.n_rows + 1 for step in steps])
             # One block, large enough for numpy to ask the system for huge pages.
-            hidden = [some.reshape(-1, 1), *np.split(np.empty((total, width), np.float32), ends)]
+            hidden = [some.reshape(-1, 1), *np.split(aligned(total, width), ends)]
             for i, layer in enumerate(layers):
                 for group in layer.groups(steps[i].tiling):
                     layer.forward(hidden[i], hidden[i + 1], group)

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import tracemalloc
 
 import mne
 import numpy as np
@@ -20,6 +21,7 @@ from skneuro import models, stimuli
 from skneuro.encoders import STFTCochleagram
 from skneuro.models import RecurrentNet, RecurrentRegressor
 from skneuro.models._responses._recurrent._scan import Scan
+from skneuro.models._responses._recurrent._stream import RecurrentStream
 
 
 def small(**params):
@@ -75,6 +77,54 @@ def test_network_equals_torchs_with_the_same_gradients(cell, n_units, n_layers, 
     torch.testing.assert_close(*outputs)
     weights = [p for p in module.parameters() if p.requires_grad]
     torch.testing.assert_close(*(torch.autograd.grad(o.square().sum(), weights) for o in outputs))
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+@given(
+    st.sampled_from([1, 5, 16, 50]),
+    st.lists(st.integers(1, 60), min_size=1, max_size=15),
+    st.sampled_from([0, 3, 20]),
+    st.sampled_from([0, 2, 21]),
+    st.booleans(),
+)
+def test_stretches_equal_one_pass_in_torch(cell, n_units, lengths, n_warm, n_silent, feedback):
+    rng = np.random.default_rng(0)
+    module = RecurrentNet(3, 2, 2, n_units, cell, n_warm, rng, feedback)
+    for bias in [module.output_bias, *(layer.bias_ih_l0 for layer in module.layers)]:
+        bias.data = torch.linspace(-0.3, 0.4, len(bias))
+    inputs, (mean, gain) = [rng.random((3, n)) for n in lengths], rng.random((2, 3, 1))
+    stream = RecurrentStream(module, torch.device("cpu"), mean, gain, n_silent)
+    stream.stretch_values = 1
+    found = zip(inputs, stream.run(inputs, False), stream.run(inputs, True), strict=True)
+    exact = copy.deepcopy(module).double().requires_grad_(False)
+    for x, outputs, hidden in found:
+        heard = (np.pad(x, [(0, 0), (n_silent, 0)]) - mean) * gain
+        expected, layers = exact(torch.tensor(heard)[None])
+        assert_allclose(outputs, expected[0, :, n_silent:], atol=1e-4, rtol=1e-4)
+        assert_allclose(hidden, torch.cat(layers)[..., n_silent:], atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_gates_are_precise_for_faint_and_huge_drives(cell):
+    module = RecurrentNet(1, 1, 1, 4, cell, random_state=0)
+    X = np.geomspace(1e-12, 1e12, 49).reshape(-1, 1, 1)
+    found = RecurrentStream(module, torch.device("cpu"), 0, 1, 0).run(list(X), True)
+    expected = module.double().layers[0](torch.tensor(X).permute(2, 0, 1))[0][0].detach()
+    found = np.array(found)[:, 0, :, 0]
+    assert_allclose(found[:24], expected[:24], rtol=1e-5)
+    assert_allclose(found[24:], expected[24:], atol=1e-6)
+
+
+def test_memory_does_not_grow_with_the_inputs_length(data):
+    net, peaks = small(n_layers=4, n_units=64, max_steps=0, device="cpu").fit(*data[:2]), []
+    net.predict(data[0])
+    for n_times in (10_000, 100_000):
+        X = np.ones((1, 3, n_times), np.float32)
+        tracemalloc.start()
+        net.predict(X)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 0.2 * (4 * 64 * 90_000)  # a fifth of one layer's activations
 
 
 def test_shared_passes_train_exactly_as_plain_torch_does(data):

@@ -15,7 +15,7 @@ from skneuro.models._responses._recurrent._gru_scan import GruScan
 from skneuro.models._responses._recurrent._scan import Scan
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
-_N_GATES = {"rnn": 1, "gru": 3, "lstm": 4}
+N_GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 # torch's own LSTM is compiled already.
 _CPU_SCANS: dict[str, Any] = {"rnn": lambda *args: Scan.apply(*args, True), "gru": GruScan.apply}
 
@@ -128,7 +128,7 @@ def count_values(
 ) -> int:
     """Count the values in a `RecurrentNet`'s ``state_dict``, without building it."""
     n_inputs = n_features + (n_layers - 1) * n_units
-    hidden = _N_GATES[cell] * n_units * (n_inputs + n_layers * (n_units + 2))  # torch has 2 biases
+    hidden = N_GATES[cell] * n_units * (n_inputs + n_layers * (n_units + 2))  # torch has 2 biases
     return hidden + n_channels * (n_units + 1 + feedback * n_channels)
 
 

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from skneuro._types import Device, RandomState, Singles, SoundsLike, Splitter
+from skneuro._device import resolve_device
+from skneuro._types import Device, Indices, RandomState, Singles, SoundsLike, Splitter
 from skneuro._validation import check_choice, check_count, check_memory, check_number
 from skneuro.models._electrodes import Electrodes
 from skneuro.models._responses._network import ResponseNet, ResponseRecipe
+from skneuro.models._responses._recordings import find_distinct
 from skneuro.models._responses._recurrent._module import CELLS, RecurrentNet, count_values
 from skneuro.models._responses._recurrent._recipes import RECURRENT_RECIPES
+from skneuro.models._responses._recurrent._stream import RecurrentStream
 from skneuro.models._skorch._training import fill_recipe
 
 
@@ -219,6 +222,22 @@ class RecurrentRegressor(ResponseNet):
     def _hidden_widths(self) -> list[int]:
         return [self.module_.n_units] * len(self.module_.layers)
 
+    def _run(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
+        """Run each distinct input once. Unlike a convolution, a stretch needs the last state."""
+        firsts, places = _find_distinct_quickly(inputs)
+        scales = self.input_mean_, self.input_gain_
+        stream = RecurrentStream(module, resolve_device(self.device), *scales, self.context_)
+        results = stream.run([inputs[first] for first in firsts], hidden)
+        for row, values in zip(firsts, results, strict=True):
+            if not np.isfinite(values).all():
+                raise ValueError(
+                    f"The network's activity overflows on X[{row}]. That input is far louder or "
+                    "longer than the training inputs."
+                )
+        if self.loss_ == "poisson" and not hidden:
+            results = [self._link(torch.from_numpy(values)).numpy() for values in results]
+        return [results[place] for place in places]
+
     def _call_parts(self, module: torch.nn.Module, x: Singles) -> None:
         hidden = self._scaled(torch.tensor(x)).T
         for layer in module.get_submodule("layers").children():  # the compiled cells call no hooks
@@ -256,3 +275,9 @@ class RecurrentRegressor(ResponseNet):
         """Become the network that `_fitted_state` describes, with fresh weights."""
         self._restore_scales(state)
         self._adopt(RecurrentNet(**state["module"], random_state=self.rng_))
+
+
+def _find_distinct_quickly(inputs: list[NDArray[Any]]) -> tuple[Indices, Indices]:
+    """As `find_distinct`, but inputs that differ in their middle step need no further reading."""
+    firsts, places = find_distinct([x[:, x.shape[1] // 2] for x in inputs])
+    return (firsts, places) if len(firsts) == len(inputs) else find_distinct(inputs)

@@ -14,6 +14,7 @@ from skneuro.decoding._cells._table import Cells
 
 _BLOCK_VALUES = 2**20
 _CACHED_VALUES = 2**15
+_GATHERED_TRIALS = 32
 _MIN_BLOCK_CELLS = 8  # one cache line of the input
 
 
@@ -72,6 +73,13 @@ class Block:
     series: Floats
     index: Indices
     sizes: Indices
+
+    @classmethod
+    def of(cls, Z: Floats) -> Self:
+        """Wrap cells that share nothing, of shape (n_cells, n_features, n_trials)."""
+        index = np.arange(Z.shape[0] * Z.shape[1]).reshape(Z.shape[:2])
+        series = np.ascontiguousarray(Z).reshape(-1, Z.shape[2])
+        return cls(series, index, np.full(len(Z), Z.shape[1], dtype=np.intp))
 
     def stack(self, size: int, cells: Indices | slice) -> Floats:
         """Lay out cells of one size as (n_cells, size, n_trials)."""
@@ -180,10 +188,17 @@ def _gather_by_trial(
 def _gather_by_cell(
     data: NDArray[Any], rows: Indices, channels: Indices, samples: Indices, block: Floats
 ) -> None:
-    """Take eight trials at a time, so that writes fill whole cache lines."""
-    for low in range(0, len(rows), 8):
-        for feature in range(block.shape[1]):
+    """Take a few trials at a time, so that their cache lines last from one cell to the next."""
+    for feature in range(block.shape[1]):
+        for low in range(0, len(rows), _GATHERED_TRIALS):
+            high = min(low + _GATHERED_TRIALS, len(rows))
             for cell in range(len(block)):
-                channel, sample = channels[cell, feature], samples[cell, feature]
-                for row in range(np.uintp(low), np.uintp(min(low + 8, len(rows)))):
-                    block[cell, feature, row] = _average(data, rows, row, channel, sample)
+                values = data[:, channels[cell, feature], samples[cell, feature]]
+                series = block[cell, feature]
+                for row in range(np.uintp(low), np.uintp(high)):
+                    series[row] = values[np.uintp(rows[row, 0])]
+                if rows.shape[1] > 1:
+                    for row in range(low, high):
+                        for other in range(1, rows.shape[1]):
+                            series[row] += values[rows[row, other]]
+                        series[row] /= rows.shape[1]

@@ -42,7 +42,7 @@ class Decoder:
             built = seeded(clone(estimator), rng)
         else:
             built = named.build(None if classes is None else len(classes))
-        solver = None if task.needs_estimators else find_solver(built, classes)
+        solver = None if task.needs_estimators else find_solver(built, classes, estimator)
         if solver is not None and (named is None or named.params):
             check_estimator(estimator if named is None else built, classes)
         return cls(built, None if named is None else named.name, solver, classes)

@@ -13,7 +13,8 @@ from sklearn.utils.metaestimators import available_if
 from skneuro._types import Estimator, Floats
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells, equal_sizes
-from skneuro.decoding._solvers._matching import Solver, count_outputs, split_scaler
+from skneuro.decoding._solvers._matching import Solver, count_outputs, split_steps
+from skneuro.decoding._solvers._reduction import projection
 
 _TILE_VALUES = 2**17  # responses that are scored while still in the cache
 _TEST_BLOCK_VALUES = 2**22
@@ -214,13 +215,16 @@ def predicted_classes(values: Floats, classes: NDArray[Any]) -> NDArray[Any]:
 
 def linear_weights(estimator: Estimator, n_features: int) -> Floats:
     """Read a fitted estimator's weights on the raw features: (n_outputs, n_features + 1)."""
-    scaler, final = split_scaler(estimator)
-    coef = np.atleast_2d(final.coef_).astype(np.float64)
+    scaler, pca, final = split_steps(estimator)
+    coef, intercept = np.atleast_2d(final.coef_).astype(np.float64), final.intercept_
+    if pca is not None:
+        coef = coef @ projection(pca)
+        intercept = intercept - coef @ pca.mean_
     if scaler is not None and scaler.with_std:
         coef /= scaler.scale_
     offset = coef @ scaler.mean_ if scaler is not None and scaler.with_mean else np.zeros(len(coef))
     padding = np.zeros((len(coef), n_features - coef.shape[1]))
-    return np.column_stack([coef, padding, final.intercept_ - offset])
+    return np.column_stack([coef, padding, intercept - offset])
 
 
 class _FixedRegressor(RegressorMixin, BaseEstimator):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import Pipeline
@@ -20,8 +21,9 @@ from skneuro._threads import workers
 from skneuro._types import Estimator, Floats
 from skneuro.decoding._cells._features import Block
 from skneuro.decoding._cells._table import equal_sizes
-from skneuro.decoding._solvers import _iterative, _newton
+from skneuro.decoding._solvers import _iterative, _lda, _newton
 from skneuro.decoding._solvers import _least_squares as closed_form
+from skneuro.decoding._solvers._reduction import Reduction
 
 # Outside this RMS, scikit-learn's iterations stop far from the optimum that ours find.
 _CONVERGENT_RMS = (0.05, 200)
@@ -44,22 +46,28 @@ def count_outputs(classes: NDArray[Any] | None) -> int:
     return 1 if classes is None or len(classes) == 2 else len(classes)
 
 
-def split_scaler(estimator: Estimator) -> tuple[Any, Any]:
-    """Return ``(StandardScaler or None, final)``. Any other Pipeline counts as one final step."""
+def split_steps(estimator: Estimator) -> tuple[Any, Any, Any]:
+    """Return ``(StandardScaler or None, PCA or None, final)``.
+
+    Any other Pipeline counts as one final step.
+    """
     if type(estimator) is Pipeline:
-        *front, final = (step for _, step in estimator.steps)
-        if not front or (len(front) == 1 and type(front[0]) is StandardScaler):
-            return (front[0] if front else None), final
-    return None, estimator
+        *front, final = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+        kinds = list(map(type, front))
+        if kinds in ([], [StandardScaler], [PCA], [StandardScaler, PCA]):
+            steps = dict(zip(kinds, front, strict=True))
+            return steps.get(StandardScaler), steps.get(PCA), final
+    return None, None, estimator
 
 
 @dataclass(frozen=True)
 class Solver:
-    """Fits a block of cells as `final` would, after `scaler`."""
+    """Fits a block of cells as `final` would, after `scaler` and `reduction`."""
 
     scaler: Any
     final: Any
     classes: NDArray[Any] | None
+    reduction: Reduction | None = None
 
     @property
     def is_iterative(self) -> bool:
@@ -73,7 +81,7 @@ class Solver:
 
     def bind(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
         """Return a function from a block to weights on the raw features; see `_least_squares`."""
-        solve = self._bind_final(targets)
+        solve = self._bind_scaled(targets)
 
         def solve_block(block: Block) -> Floats:
             means, scales = np.zeros((1, len(block.series))), np.ones((1, len(block.series)))
@@ -81,15 +89,44 @@ class Solver:
                 means, scales = closed_form.standardize(
                     block.series[None], self.scaler.with_mean, self.scaler.with_std
                 )
-            weights = np.zeros((len(block.index), self.n_outputs, block.index.shape[1] + 1))
-            for size, cells in equal_sizes(block.sizes):
-                found = self._solve_if_convergent(solve, block.stack(size, cells))
-                weights[cells, :, :size], weights[cells, :, -1] = found[..., :-1], found[..., -1]
+            weights = solve(block)
             weights[..., :-1] /= scales[0, block.index][:, None]
             weights[..., -1] -= np.matvec(weights[..., :-1], means[0, block.index])
             return weights
 
         return solve_block
+
+    def _bind_scaled(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
+        """Return a function from a block that has been through the scaler to its weights."""
+        solve = partial(self._solve_if_convergent, self._bind_final(targets))
+        is_shrunken_lda = (
+            isinstance(self.final, LinearDiscriminantAnalysis) and self.final.solver != "svd"
+        )
+
+        def solve_block(block: Block) -> Floats:
+            n_cells, n_features = block.index.shape
+            if is_shrunken_lda and self.reduction is None and n_features <= len(targets):
+                # This solver does a series' share of the work once, for all cells that use it.
+                return _lda.solve_lda_block(
+                    block, targets, self._priors(targets), self.final.shrinkage
+                )
+            weights = np.zeros((n_cells, self.n_outputs, n_features + 1))
+            for size, cells in equal_sizes(block.sizes):
+                Z = block.stack(size, cells)
+                found = (
+                    solve(Z)
+                    if self.reduction is None
+                    else self.reduction.solve(solve, Z, self.n_outputs)
+                )
+                weights[cells, :, :size], weights[cells, :, -1] = found[..., :-1], found[..., -1]
+            return weights
+
+        return solve_block
+
+    def _priors(self, targets: NDArray[Any]) -> Floats:
+        if self.final.priors is None:
+            return np.bincount(targets) / len(targets)
+        return np.asarray(self.final.priors, dtype=float)
 
     def _solve_if_convergent(self, solve: Callable[[Floats], Floats], Z: Floats) -> Floats:
         """Solve, but leave to scikit-learn the unscaled cells on which its iterations stall."""
@@ -109,10 +146,10 @@ class Solver:
             return lambda Z: ridge(Z, targets[None], np.ones(n), fit_intercept=final.fit_intercept)
         counts = np.bincount(targets)
         if isinstance(final, LinearDiscriminantAnalysis):
-            priors = counts / n if final.priors is None else np.asarray(final.priors, dtype=float)
+            priors = self._priors(targets)
             if final.solver == "svd":
-                return lambda Z: closed_form.solve_lda_svd(Z, targets, priors, final.tol)
-            return lambda Z: closed_form.solve_lda(Z, targets, priors, final.shrinkage)
+                return lambda Z: _lda.solve_lda_svd(Z, targets, priors, final.tol)
+            return lambda Z: _lda.solve_lda(Z, targets, priors, final.shrinkage)
         if final.class_weight == "balanced":
             weights = (n / len(counts) / counts)[targets]
         else:
@@ -141,12 +178,25 @@ def _bind_iterative(
     return lambda Z: _iterative.solve_one_vs_rest(Z, signs, costs, loss, bias, float(liblinear))
 
 
-def find_solver(estimator: Estimator, classes: NDArray[Any] | None) -> Solver | None:
-    """Return the batched solver that reproduces `estimator`, or None if there is none."""
-    scaler, final = split_scaler(estimator)
+def find_solver(
+    estimator: Estimator, classes: NDArray[Any] | None, as_given: Estimator | None = None
+) -> Solver | None:
+    """Return the batched solver that reproduces `estimator`, or None if there is none.
+
+    `as_given` is the same estimator before its parts were seeded.
+    """
+    scaler, pca, final = split_steps(estimator)
     if type(final) not in _UNDERSTOOD:
         return None
-    solver = Solver(scaler, final, classes)
+    reduction = None
+    if pca is not None:
+        # Without a seed of the user's, no one approximation is asked for, so none is made.
+        is_unseeded = as_given is not None and split_steps(as_given)[1].random_state is None
+        exact = pca.svd_solver in ("full", "covariance_eigh") or (
+            pca.svd_solver == "auto" and is_unseeded
+        )
+        reduction = Reduction(pca, exact, rescaled=isinstance(final, LinearDiscriminantAnalysis))
+    solver = Solver(scaler, final, classes, reduction)
     defaults, params = _DEFAULTS[type(final)], final.get_params(deep=False)
     for name, value in params.items():
         if name in _FREE | _UNDERSTOOD[type(final)]:
@@ -174,7 +224,10 @@ def _is_regular(params: dict[str, Any]) -> bool:
 
 def check_estimator(estimator: Estimator, classes: NDArray[Any] | None) -> None:
     """Have scikit-learn refuse the settings that it would, by fitting a few made-up trials."""
-    final, labels = split_scaler(estimator)[1], np.arange(3.0) if classes is None else classes
+    _, pca, final = split_steps(estimator)
+    labels = np.arange(3.0) if classes is None else classes
+    if pca is not None:
+        pca._validate_params()  # how many components are too many depends on the data
     settings = repr((type(final), final.get_params(deep=False), labels.tolist()))
     if settings not in _accepted:  # the fit takes as long as several small folds
         y = np.repeat(labels, 3)

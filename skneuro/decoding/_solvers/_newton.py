@@ -10,19 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from skneuro._kernels import kernel
 from skneuro._types import Floats
+from skneuro.decoding._solvers._small_matrices import cholesky, compiled, dot, solve_cholesky
 
 SQUARED_HINGE, LOGISTIC, HINGE = range(3)
 _TOLERANCE = 1e-10  # on the objective, relative
 _MAX_STEPS, _MAX_ROUNDS = 200, 60
 _SMALL = 12  # features; below this, calling BLAS costs more than the product
 
-# Sums may be reordered, which lets them vectorise; NaN keeps its meaning.
-_compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
-
-@_compiled
+@compiled
 def solve_margins(
     Z: Floats, signs: Floats, costs: Floats, loss: int, bias: float, bias_penalty: float
 ) -> Floats:
@@ -37,7 +34,7 @@ def solve_margins(
     by_trial, by_feature, matrices = np.empty((7, n)), np.empty((2, p)), np.empty((2, p, p))
     margins, duals, in_hessian, pull = by_trial[0], by_trial[1], by_trial[2], by_trial[3]
     scratch, changed = np.empty((3, p * n)), np.empty(n, dtype=np.uintp)
-    total_cost = _dot(costs, np.ones(n))
+    total_cost = dot(costs, np.ones(n))
     for t in range(n_times):
         w = weights[t + 1]
         for j in range(p - 1):
@@ -73,7 +70,7 @@ def solve_margins(
     return weights[1:]
 
 
-@_compiled
+@compiled
 def _descend(
     a: Floats,
     w: Floats,
@@ -95,13 +92,13 @@ def _descend(
     _derivatives(margins, costs, duals, loss, sharpness, pull, curvature)
     for n_steps in range(_MAX_STEPS):
         for j in range(len(w)):
-            descent[j] = _dot(a[j], pull) - penalty[j] * w[j]
+            descent[j] = dot(a[j], pull) - penalty[j] * w[j]
         # The last Hessian is good enough to see that nothing is left to gain.
-        if n_steps and _solve_cholesky(factor, descent, step) <= 1e-3 * tolerance:
+        if n_steps and solve_cholesky(factor, descent, step) <= 1e-3 * tolerance:
             return True
         _update_hessian(a, curvature, in_hessian, hessian, scratch, changed)
-        _cholesky(hessian, factor)
-        gain = _solve_cholesky(factor, descent, step)
+        cholesky(hessian, factor)
+        gain = solve_cholesky(factor, descent, step)
         if not math.isfinite(gain):
             return False
         _line_search(a, w, step, costs, penalty, loss, sharpness, by_trial)
@@ -110,7 +107,7 @@ def _descend(
     return False
 
 
-@_compiled
+@compiled
 def _derivatives(
     margins: Floats,
     costs: Floats,
@@ -137,7 +134,7 @@ def _derivatives(
             curvature[i] = sharpness * (pull[i] == free)
 
 
-@_compiled
+@compiled
 def _line_search(
     a: Floats,
     w: Floats,
@@ -161,7 +158,7 @@ def _line_search(
             change[i] += along * row[i]
     if base == 0:  # from w = 0, where the derivatives are not known yet
         _derivatives(margins, costs, duals, loss, sharpness, pull, curvature)
-    first_slope = base - _dot(pull, change)
+    first_slope = base - dot(pull, change)
     if not first_slope < 0:
         return
     # The slope rises with the length: find its zero by Newton's method inside a bracket.
@@ -189,7 +186,7 @@ def _line_search(
         margins[i] = moved[i]
 
 
-@_compiled
+@compiled
 def _update_hessian(
     a: Floats, curvature: Floats, in_hessian: Floats, hessian: Floats, scratch: Floats, changed: Any
 ) -> None:
@@ -214,65 +211,10 @@ def _update_hessian(
     if p < _SMALL:
         for j in range(p):
             for k in range(j, p):
-                hessian[j, k] += _dot(plain[j], scaled[k])
+                hessian[j, k] += dot(plain[j], scaled[k])
     else:
         for low, high in ((0, p // 2), (p // 2, p)):  # leaves out the lower left quarter
             product = np.dot(plain[low:high], scaled[low:].T)
             for j in range(high - low):
                 for k in range(p - low):
                     hessian[low + j, np.uintp(low + k)] += product[j, k]
-
-
-@_compiled
-def _cholesky(matrix: Floats, upper: Floats) -> None:
-    """Factor the upper triangle as ``U' U``. The diagonal of `upper` holds reciprocals."""
-    p = np.uintp(len(matrix))  # unsigned, or a test for negative indices stops SIMD
-    for j in range(len(matrix)):
-        first = np.uintp(j // 4 * 4)  # from a whole vector on; entries before j are never read
-        for i in range(first, p):
-            upper[j, i] = matrix[j, i]
-        for k in range(0, j - 3, 4):  # four rows a pass, to load and store this one less often
-            q, r, s, t = upper[k, j], upper[k + 1, j], upper[k + 2, j], upper[k + 3, j]
-            for i in range(first, p):
-                upper[j, i] -= (
-                    q * upper[k, i]
-                    + r * upper[k + 1, i]
-                    + s * upper[k + 2, i]
-                    + t * upper[k + 3, i]
-                )
-        for k in range(j // 4 * 4, j):
-            q = upper[k, j]
-            for i in range(first, p):
-                upper[j, i] -= q * upper[k, i]
-        reciprocal = 1 / np.sqrt(upper[j, j])
-        for i in range(first, p):
-            upper[j, i] *= reciprocal
-        upper[j, j] = reciprocal
-
-
-@_compiled
-def _solve_cholesky(upper: Floats, right: Floats, solution: Floats) -> float:
-    """Solve the factored system, and give ``right @ solution``."""
-    p = np.uintp(len(right))
-    for j in range(p):
-        solution[j] = right[j]
-    for j in range(len(right)):
-        value = solution[j] * upper[j, j]
-        solution[j] = value
-        for k in range(np.uintp(j + 1), p):
-            solution[k] -= value * upper[j, k]
-    gain = _dot(solution, solution)
-    for j in range(len(right) - 1, -1, -1):
-        value = solution[j]
-        for k in range(np.uintp(j + 1), p):
-            value -= upper[j, k] * solution[k]
-        solution[j] = value * upper[j, j]
-    return gain
-
-
-@_compiled
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total

@@ -35,6 +35,7 @@ SoundsLike: TypeAlias = NDArray[Any] | Sequence[ArrayLike]  # a batch, or sounds
 LabelsLike: TypeAlias = NDArray[Any] | Sequence[Any]  # one per sound, or an array per sound
 TrialsLike: TypeAlias = NDArray[Any] | BaseEpochs | Sequence[Any]
 Column: TypeAlias = ArrayLike | str | None  # a value per trial, or the name of a metadata column
+Confounds: TypeAlias = ArrayLike | str | Sequence[Any] | None  # values, or metadata columns
 Groups: TypeAlias = Column | Literal[False]
 Folding: TypeAlias = int | str | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
 LayerName: TypeAlias = int | str

@@ -3,9 +3,10 @@ from ._across._estimator import AcrossSubjectsDecoder
 from ._across._result import AcrossSubjects
 from ._cross_decode import cross_decode
 from ._decode import decode
-from ._estimators import TimeDecoder, TimeGeneralizer
+from ._estimators import TimeDecoder
 from ._folds._recording_folds import RecordingFolds
 from ._folds._shuffling import NotExchangeableError
+from ._generalizer import TimeGeneralizer
 from ._pairs._agreement import Agreement
 from ._pairs._decode_pairs import decode_pairs
 from ._pairs._estimator import PairDecoder

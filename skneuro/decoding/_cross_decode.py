@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import (
     Column,
+    Confounds,
     Estimator,
     Folding,
     Groups,
@@ -28,6 +29,7 @@ from skneuro.decoding._folds._splits import resolve_balance
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
 from skneuro.decoding._scores._permutations import check_permutations
+from skneuro.decoding._trials._confounds import ConfoundTable, with_confounds
 from skneuro.decoding._trials._duplicates import refuse_duplicates
 from skneuro.decoding._trials._labels import Labels, read_labels
 from skneuro.decoding._trials._reading import read_trials
@@ -49,6 +51,7 @@ def cross_decode(
     scoring: Scoring = None,
     generalize: bool | str = False,
     searchlight: Searchlight = False,
+    confounds: Confounds = None,
     balance: str | None = None,
     pseudo_trials: int | None = None,
     window: float | None = None,
@@ -94,7 +97,7 @@ def cross_decode(
     pool : bool, default=False
         Accept a list of Epochs as the runs of one person.
     scoring : str, scorer or None, default=None
-        Any scikit-learn score. None means the AUC for classes, and R^2 otherwise.
+        Any scikit-learn score, "pearson" or "spearman". None means AUC for classes, and else R^2.
     generalize : bool, "time" or "frequency", default=False
         Test each time point's decoder at all time points, or each frequency's at all frequencies.
         True means "time".
@@ -102,6 +105,9 @@ def cross_decode(
         Decode from each channel and its neighbours, which adds a first axis of channels. True takes
         the neighbours from the montage, and a float is a radius in metres. Row i of a dense or
         sparse matrix of shape (n_channels, n_channels) marks those of channel or source i.
+    confounds : array of shape (n_trials,[ n_confounds]), str, list of str or None, default=None
+        Values, or metadata columns, to regress out of the data. Each fold fits the regression on
+        its training trials and subtracts it from both sides. Text counts as categories.
     balance : {None, "undersample"}, default=None
         Draw equally many trials of each class in each fold.
     pseudo_trials : int or None, default=None
@@ -151,6 +157,7 @@ def cross_decode(
     if not (groups is None or groups is False):
         groups = everything.align(groups, "groups")[used]
     trials, in_train, in_test = everything.take(used), in_train[used], in_test[used]
+    trials = with_confounds(trials, ConfoundTable.read(everything, confounds).take(used))
     is_array = not (y is None or isinstance(y, str))
     labels = read_labels(trials, everything.align(y, "y")[used] if is_array else y)
     plan = Plan.make(

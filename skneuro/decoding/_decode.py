@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from skneuro._types import (
     Column,
+    Confounds,
     Estimator,
     Folding,
     Groups,
@@ -23,6 +24,11 @@ from skneuro.decoding._folds._two_sets import fold_two_sets, read_test_set
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
 from skneuro.decoding._scores._permutations import check_permutations
+from skneuro.decoding._trials._confounds import (
+    ConfoundTable,
+    with_confounds,
+    with_confounds_of_two_sets,
+)
 from skneuro.decoding._trials._duplicates import refuse_duplicates
 from skneuro.decoding._trials._labels import read_labels
 from skneuro.decoding._trials._reading import read_trials
@@ -41,6 +47,7 @@ def decode(
     scoring: Scoring = None,
     generalize: bool | str = False,
     searchlight: Searchlight = False,
+    confounds: Confounds = None,
     balance: str | None = None,
     pseudo_trials: int | None = None,
     window: float | None = None,
@@ -90,9 +97,10 @@ def decode(
     pool : bool, default=False
         Accept a list of Epochs as one set of trials, with each entry as a group.
     scoring : str, scorer or None, default=None
-        None means "roc_auc" for classes and "r2" otherwise. Those, "accuracy" and
-        "balanced_accuracy" are fast; any scikit-learn scorer works. With several classes AUC is the
-        mean of one against the rest, on probabilities if the estimator has them.
+        None means "roc_auc" for classes and "r2" otherwise. Those, "accuracy",
+        "balanced_accuracy" and the correlations "pearson" and "spearman" are fast; any scikit-learn
+        scorer works. With several classes AUC is the mean of one against the rest, on probabilities
+        if the estimator has them.
     generalize : bool, "time" or "frequency", default=False
         Test each time point's decoder at all time points, or each frequency's at all frequencies.
         True means "time".
@@ -100,6 +108,10 @@ def decode(
         Decode from each channel and its neighbours, which adds a first axis of channels. True takes
         the neighbours from the montage, and a float is a radius in metres. Row i of a dense or
         sparse matrix of shape (n_channels, n_channels) marks those of channel or source i.
+    confounds : array of shape (n_trials,[ n_confounds]), str, list of str or None, default=None
+        Values, or metadata columns, to regress out of the data. Each fold fits the regression on
+        its training trials and subtracts it from both sides. Text counts as categories. With
+        `test`, name columns of both sets, or give a tuple of two arrays.
     balance : {None, "undersample"}, default=None
         Draw equal classes afresh in each fold: for training, and for testing unless the score
         ignores class sizes.
@@ -148,6 +160,7 @@ def decode(
     ----------
     - O'Reilly, Angsuwatanakul and Wehrman (2022). Eur J Neurosci.
     - Haufe et al. (2014), for the patterns.
+    - Snoek, Miletic and Scholte (2019), for the confounds.
 
     Examples
     --------
@@ -174,9 +187,10 @@ def decode(
         rng=rng,
         searchlight=searchlight,
     )
-    data, permute = Labelled(trials, plan.task.encode(labels.values)), n_permutations > 0
+    targets, permute = plan.task.encode(labels.values), n_permutations > 0
 
     if test is None:
+        data = Labelled(with_confounds(trials, ConfoundTable.read(trials, confounds)), targets)
         scheme = make_scheme(
             *data, plan.sampler, cv=cv, n_repeats=n_repeats, groups=groups, ordered=ordered
         )
@@ -185,7 +199,11 @@ def decode(
         folded = fold_recording(data, scheme, plan.sampler, cautious=cautious, permute=permute)
     elif cv is None and (groups is None or groups is False):
         tested, test_labels = read_test_set(test, y, trials, generalize, **reading)
-        other = Labelled(tested, plan.task.encode_test(test_labels))
+        trials, tested = with_confounds_of_two_sets(trials, tested, confounds)
+        data, other = (
+            Labelled(trials, targets),
+            Labelled(tested, plan.task.encode_test(test_labels)),
+        )
         folded = fold_two_sets(
             data, other, plan.sampler, n_repeats=n_repeats, ordered=ordered, permute=permute
         )

@@ -1,10 +1,11 @@
-"""Decoding over time as scikit-learn transformers."""
+"""Decoding over time as a scikit-learn transformer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -18,9 +19,11 @@ from skneuro._types import (
     Floats,
     Folding,
     Groups,
+    Indices,
     Picks,
     RandomState,
     Scoring,
+    Searchlight,
     TrialsLike,
 )
 from skneuro._validation import Trials, check_same_times
@@ -41,7 +44,8 @@ from skneuro.decoding._scores._patterns import (
 )
 from skneuro.decoding._solvers._fitted import decision_values, predicted_classes
 from skneuro.decoding._solvers._named import Named
-from skneuro.decoding._trials._labels import Labels, implies_classes, read_labels
+from skneuro.decoding._trials._confounds import ConfoundCoding, ConfoundTable, names_columns
+from skneuro.decoding._trials._labels import implies_classes, read_labels
 from skneuro.decoding._trials._reading import read_trials
 
 _NESTED = "estimator__"
@@ -49,6 +53,8 @@ _NESTED = "estimator__"
 
 class TimeDecoder(TransformerMixin, BaseEstimator):
     """Fit one decoder per time point, and apply each at its own time.
+
+    With frequencies or a searchlight, each frequency and each neighbourhood gets its own too.
 
     Parameters
     ----------
@@ -68,10 +74,18 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         Applies to training and scoring. `transform` keeps single trials.
     window : float or None, default=None
         Use all samples in this many seconds as features.
+    searchlight : bool, float or adjacency matrix, default=False
+        Decode from each channel and its neighbours: those of the montage, those within a radius in
+        metres, or those marked in its row of a matrix of shape (n_channels, n_channels).
+    confounds : str, list of str or None, default=None
+        Metadata columns to regress out of the data, with the slopes that `fit` finds. Arrays go to
+        each method's own ``confounds``, which scikit-learn's metadata routing supplies.
     picks : str, list, slice or None, default=None
         The channels to take from Epochs, as in MNE. None means the good data channels.
     sfreq, tmin : float, default=None and 0.0
         An array's sampling rate in Hz, and its first time in seconds.
+    freqs : array of shape (n_freqs,) or None, default=None
+        The frequencies of a 4-D array, in Hz.
     random_state : int, Generator or None, default=None
         Seeds under-sampling and pseudo-trials.
     n_jobs : int or None, default=None
@@ -85,9 +99,14 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         The events' names, or else `classes_`.
     times_ : array of shape (n_times,)
         In seconds; in samples for an array without `sfreq`.
-    coef_ : array of shape ([n_classes,] n_channels, [n_window,] n_times)
+    freqs_ : array of shape (n_freqs,) or None
+        In Hz; the integers from 0 for an array without `freqs`.
+    adjacency_ : sparse array of shape (n_channels, n_channels) or None
+        The searchlight's neighbourhoods.
+    coef_ : array of shape ([n_classes,] n_channels, [n_window,] [n_freqs,] n_times)
         Weights on the unscaled data; only for linear estimators. The class axis appears with three
-        classes or more, and the window axis with a `window`.
+        classes or more, and the window axis with a `window`. In a searchlight, a channel's weight
+        is that in the decoder which is centred on it.
     patterns_ : array like `coef_`
         Haufe patterns, in the data's unit. Unlike weights, they show where the effect is: the
         second class minus the first, each of several classes minus the mean of the others, or the
@@ -106,8 +125,11 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
     (111,)
     """
 
-    _generalize = False
-    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "confounds": True}
+    __metadata_request__transform: ClassVar = {"confounds": True}
+    __metadata_request__predict: ClassVar = {"confounds": True}
+    __metadata_request__decision_function: ClassVar = {"confounds": True}
+    __metadata_request__score: ClassVar = {"confounds": True}
 
     def __init__(
         self,
@@ -119,9 +141,12 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         balance: str | None = None,
         pseudo_trials: int | None = None,
         window: float | None = None,
+        searchlight: Searchlight = False,
+        confounds: str | Sequence[str] | None = None,
         picks: Picks = None,
         sfreq: float | None = None,
         tmin: float = 0.0,
+        freqs: ArrayLike | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -132,9 +157,12 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         self.balance = balance
         self.pseudo_trials = pseudo_trials
         self.window = window
+        self.searchlight = searchlight
+        self.confounds = confounds
         self.picks = picks
         self.sfreq = sfreq
         self.tmin = tmin
+        self.freqs = freqs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -155,27 +183,40 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         super().set_params(**params)
         return self
 
-    def fit(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Self:
+    def fit(
+        self,
+        X: TrialsLike,
+        y: Column = None,
+        groups: Groups = None,
+        confounds: ArrayLike | None = None,
+    ) -> Self:
         """Fit every time point on all trials.
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
         y : array of shape (n_trials,), str or None, default=None
             As in `decode`.
         groups : array of shape (n_trials,), str or None, default=None
             Only `fit_transform` uses them. None takes the metadata column "run" of Epochs.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
 
         Returns
         -------
         self
         """
-        trials = self._read(X)
-        self._fit(trials, read_labels(trials, y))
+        self._fit(X, y, confounds)
         return self
 
-    def fit_transform(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Floats:
+    def fit_transform(
+        self,
+        X: TrialsLike,
+        y: Column = None,
+        groups: Groups = None,
+        confounds: ArrayLike | None = None,
+    ) -> Floats:
         """Fit, and return each trial the decision values of a decoder that never saw it.
 
         This differs from ``fit(X, y).transform(X)``, whose values would leak the labels to the next
@@ -183,17 +224,17 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
         y : array of shape (n_trials,), str or None, default=None
             Classes or targets. For Epochs, also a metadata column, or None for the event codes.
         groups : array of shape (n_trials,), str or None, default=None
             Runs that the folds keep whole, or their metadata column.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
         """
-        trials = self._read(X)
-        labels = read_labels(trials, y)
-        self._fit(trials, labels)
-        plan, targets = self.plan_, self.plan_.task.encode(labels.values)
+        data, plan = self._fit(X, y, confounds), self.plan_
+        trials, targets = data
         # These values are features and no finding, so sorted classes are not refused.
         ordered = self.ordered and not examine_timing(targets, read_runs(trials, groups)).confound
         splits = make_scheme(
@@ -211,87 +252,101 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             Fold(plan.sampler.training_rows(train, targets, "a training fold"), test, test)
             for train, test in splits
         ]
-        data, cells = Labelled(trials, targets), self._cells(trials)
         validation = CrossValidation(
             plan.task,
             Folded(data, data, folds),
-            cells,
-            cells,
+            self.cells_,
+            self.cells_,
             plan.decoder,
-            self._generalize,
+            bool(self._generalize),
             self.n_jobs,
         )
         return np.asarray(validation.run(score=False, decide=True)[1])
 
-    def transform(self, X: TrialsLike) -> Floats:
+    def transform(self, X: TrialsLike, confounds: ArrayLike | None = None) -> Floats:
         """Return decision values, or predictions for a regressor.
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
 
         Returns
         -------
-        values : array of shape (n_trials, n_times)
-            From `TimeGeneralizer`, (n_trials, n_train_times, n_test_times). Three classes or more
-            add a last axis of classes. With two, a positive value means ``classes_[1]``.
+        values : array of shape (n_trials, [n_channels,] [n_freqs,] n_times)
+            From `TimeGeneralizer`, its axis is there twice, with training first. Three classes or
+            more add a last axis of classes. With two, a positive value means ``classes_[1]``.
         """
-        return self._decide(self._read_new(X, self._generalize), self._generalize)
+        features = self._features(self._read_new(X, confounds, self._generalize == "time"))
+        values = decision_values(self.models_, features, bool(self._generalize))
+        return features.cells.as_grid(values, bool(self._generalize), axis=1)
 
     @available_if(lambda self: not is_regressor(self))
-    def decision_function(self, X: TrialsLike) -> Floats:
-        """Average each trial's decision values over time: shape (n_trials,[ n_classes]).
+    def decision_function(self, X: TrialsLike, confounds: ArrayLike | None = None) -> Floats:
+        """Average each trial's decision values over all cells: shape (n_trials,[ n_classes]).
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
         """
-        return self._mean_decisions(X)
+        return self._mean_decisions(X, confounds)
 
-    def predict(self, X: TrialsLike) -> NDArray[Any]:
-        """Predict one label or target per trial, from its decision values averaged over time.
+    def predict(self, X: TrialsLike, confounds: ArrayLike | None = None) -> NDArray[Any]:
+        """Predict one label or target per trial, from its mean decision value over all cells.
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
         """
-        values = self._mean_decisions(X)
+        values = self._mean_decisions(X, confounds)
         return (
             values if self.plan_.task.classes is None else predicted_classes(values, self.classes_)
         )
 
-    def score_times(self, X: TrialsLike, y: Column = None) -> Floats:
-        """Score each time point: shape (n_times,), or (n_train_times, n_test_times).
+    def score_times(
+        self, X: TrialsLike, y: Column = None, confounds: ArrayLike | None = None
+    ) -> Floats:
+        """Score each cell. The shape is that of `transform`, without the trials and classes.
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
         y : array of shape (n_trials,), str or None, default=None
             Classes or targets. For Epochs, also a metadata column, or None for the event codes.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
         """
-        return self._score(self._read_new(X, self._generalize), y, self._generalize)
+        trials = self._read_new(X, confounds, self._generalize == "time")
+        return self._score(trials, y, bool(self._generalize))
 
-    def score(self, X: TrialsLike, y: Column = None) -> float:
-        """Average the scores over the times at which training and test match.
+    def score(self, X: TrialsLike, y: Column = None, confounds: ArrayLike | None = None) -> float:
+        """Average the scores over the cells at which training and test match.
 
         Parameters
         ----------
-        X : Epochs, or array of shape (n_trials, n_channels, n_times)
+        X : Epochs, EpochsTFR, or array of shape (n_trials, n_channels, [n_freqs,] n_times)
             The trials.
         y : array of shape (n_trials,), str or None, default=None
             Classes or targets. For Epochs, also a metadata column, or None for the event codes.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            These trials' confounds, if they are not in the metadata.
         """
-        trials = self._read_new(X, self._generalize)
+        trials = self._read_new(X, confounds, self._generalize == "time")
         matching = np.abs(self.times_[:, None] - self._cells(trials).axes["time"]) < 1e-6
-        if not self._generalize or np.array_equal(matching, np.eye(len(matching))):
+        if self._generalize != "time" or np.array_equal(matching, np.eye(len(matching))):
             return float(self._score(trials, y, False).mean())
         if not matching.any():
             raise ValueError("No test time matches a training time. Use score_times.")
-        return float(self._score(trials, y, True)[matching].mean())
+        return float(self._score(trials, y, True)[..., matching].mean())
 
     def to_evoked(self, label: EventName | None = None) -> Any:
         """Return the patterns as an `mne.Evoked`; with several classes, those of class `label`.
@@ -302,6 +357,8 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             With three classes or more, the one to show, by its name or code.
         """
         check_is_fitted(self)
+        if self.freqs_ is not None:
+            raise ValueError("An Evoked has no frequencies. Take one from patterns_ instead.")
         return patterns_to_evoked(
             self.patterns_,
             self.info_,
@@ -323,13 +380,31 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         """The weights on the unscaled data."""
         coef = coefficients(self.models_, self.cells_)
         if coef is None:
-            raise AttributeError("coef_ needs a linear estimator, alone or after StandardScaler.")
+            raise AttributeError("coef_ needs a linear estimator, alone or after a scaler or PCA.")
         return coef
 
-    def _read(self, X: TrialsLike) -> Trials:
-        return read_trials(X, sfreq=self.sfreq, tmin=self.tmin, picks=self.picks)
+    @property
+    def _generalize(self) -> bool | str:
+        """The axis to generalise along, as `decode` takes it."""
+        return False
 
-    def _fit(self, trials: Trials, labels: Labels) -> None:
+    def _read(self, X: TrialsLike) -> Trials:
+        axes: dict[str, Any] = {"sfreq": self.sfreq, "tmin": self.tmin, "freqs": self.freqs}
+        return read_trials(X, picks=self.picks, allow_freqs=True, **axes)
+
+    def _read_confounds(self, trials: Trials, confounds: ArrayLike | None) -> ConfoundTable:
+        if self.confounds is not None and not names_columns(self.confounds):
+            raise ValueError(
+                "The parameter confounds names metadata columns. Values differ from one set of "
+                "trials to the next, so pass them to fit and to the other methods."
+            )
+        return ConfoundTable.read(trials, self.confounds if confounds is None else confounds)
+
+    def _fit(self, X: TrialsLike, y: Column, confounds: ArrayLike | None) -> Labelled:
+        trials = self._read(X)
+        labels, table = read_labels(trials, y), self._read_confounds(trials, confounds)
+        coding = ConfoundCoding.of(table)
+        trials = coding.attach(trials, table)
         rng = np.random.default_rng(self.random_state)
         plan = Plan.make(
             trials,
@@ -340,26 +415,34 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             pseudo_trials=self.pseudo_trials,
             window=self.window,
             rng=rng,
+            searchlight=self.searchlight,
         )
-        data, cells = (
-            Labelled(trials, plan.task.encode(labels.values)),
-            Cells.over_time(trials, plan.width),
-        )
+        data = Labelled(trials, plan.task.encode(labels.values))
+        cells = plan.cells(trials, self._generalize)
         features, targets = all_training_features(Folded(data, data, []), plan.sampler, cells)
         self.models_ = plan.decoder.fit(features, targets, self.n_jobs)
         self.patterns_ = haufe_patterns(self.models_, features, targets)
         self.plan_, self.cells_, self.class_names_ = plan, cells, plan.task.class_names
         self.times_, self.sfreq_, self.info_ = cells.axes["time"], trials.sfreq, trials.info
         self.n_features_in_ = trials.data.shape[2]
-        self.n_channels_ = trials.data.shape[1]
+        self.n_channels_, self.freqs_, self.adjacency_ = (
+            trials.n_channels,
+            trials.freqs,
+            plan.adjacency,
+        )
+        self.confound_coding_, self.deconfounder_ = coding, features.deconfounder
         self.seed_ = draw_seed(rng)  # so that scoring twice gives one answer
+        return data
 
     def _cells(self, trials: Trials) -> Cells:
-        return Cells.over_time(trials, self.plan_.width)
+        return self.plan_.cells(trials, self._generalize)
 
-    def _read_new(self, X: TrialsLike, any_times: bool) -> Trials:
+    def _read_new(self, X: TrialsLike, confounds: ArrayLike | None, any_times: bool) -> Trials:
         check_is_fitted(self)
         trials = self._read(X)
+        trials.require_freqs(self.freqs_)
+        trials = self.confound_coding_.attach(trials, self._read_confounds(trials, confounds))
+        any_times &= trials.confounds is None  # each time point has slopes of its own
         names = None if self.info_ is None else self.info_.ch_names
         trials = trials.with_channels(names, self.n_channels_)
         n_samples, timed = trials.data.shape[2], trials.sfreq and self.sfreq_
@@ -376,20 +459,22 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
             raise ValueError(f"X is at {trials.sfreq} Hz, but fit saw {self.sfreq_} Hz.")
         return trials
 
-    def _decide(self, trials: Trials, generalize: bool) -> Floats:
-        features = Features(trials.data, np.arange(len(trials.data))[:, None], self._cells(trials))
-        return decision_values(self.models_, features, generalize)
+    def _features(self, trials: Trials, rows: Indices | None = None) -> Features:
+        rows = np.arange(len(trials.data))[:, None] if rows is None else rows
+        return Features.for_testing(trials, rows, self._cells(trials), self.deconfounder_)
 
-    def _mean_decisions(self, X: TrialsLike) -> Floats:
-        return self._decide(self._read_new(X, any_times=False), generalize=False).mean(axis=1)
+    def _mean_decisions(self, X: TrialsLike, confounds: ArrayLike | None) -> Floats:
+        features = self._features(self._read_new(X, confounds, any_times=False))
+        return decision_values(self.models_, features, generalize=False).mean(axis=1)
 
     def _score(self, trials: Trials, y: Column, generalize: bool) -> Floats:
         task = self.plan_.task
         sampler = replace(self.plan_.sampler, rng=np.random.default_rng(self.seed_))
         targets = task.encode_test(read_labels(trials, y))
         rows = sampler.test_rows(np.arange(len(targets)), targets, "X")
-        features = Features(trials.data, rows, self._cells(trials))
-        return score_cells(task, self.models_, features, targets[rows[:, 0]], generalize).values
+        features = self._features(trials, rows)
+        scores = score_cells(task, self.models_, features, targets[rows[:, 0]], generalize)
+        return features.cells.as_grid(scores.values, generalize)
 
     def _regresses(self) -> bool:
         """Tell whether this is a regression. For "ridge", only the targets settle it."""
@@ -414,34 +499,4 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
                 "classifier",
                 ClassifierTags(poor_score=True),
             )
-        return tags
-
-
-class TimeGeneralizer(TimeDecoder):
-    """Fit one decoder per time point, and apply each at all times.
-
-    It has the attributes of `TimeDecoder`. New data may have other times than the training data.
-
-    Parameters
-    ----------
-    estimator, scoring, cv, ordered, balance, pseudo_trials
-        The decoder, its score, and how trials are drawn for it; as in `TimeDecoder`.
-    window, picks, sfreq, tmin
-        The features and their time axis; as in `TimeDecoder`.
-    random_state, n_jobs
-        The seed, and the number of threads; as in `TimeDecoder`.
-
-    Examples
-    --------
-    >>> from skneuro.datasets import make_oddball
-    >>> epochs = make_oddball(1, random_state=0).contrast("fSD")[0]  # simulated
-    >>> TimeGeneralizer().fit(epochs[::2]).score_times(epochs[1::2]).shape
-    (111, 111)
-    """
-
-    _generalize = True
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.no_validation = True  # `transform` takes any number of times
         return tags

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skneuro._types import RandomState
-from skneuro._validation import check_memory
+from skneuro._validation import check_memory, check_same_times
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
@@ -30,6 +30,8 @@ def evaluate(
     cells = test_cells = plan.cells(trials, generalize)
     if folded.test.trials is not trials:
         test_cells = plan.cells(folded.test.trials, generalize)
+        if trials.confounds is not None:  # each time point has slopes of its own
+            check_same_times(trials.times, folded.test.trials.times, "With confounds, X and test")
     generalize = bool(generalize)
     n_scores = len(test_cells) * (cells.line_length if generalize else 1)
     n_maps = len(folded.folds) + (len(folded.test.targets) if return_decisions else 0)
@@ -76,6 +78,7 @@ def evaluate(
             **folded.settings,
             "n_folds": len(folded.folds),
             "detrended": any(fold.nuisance is not None for fold in folded.folds),
+            "n_confounds": 0 if trials.confounds is None else trials.confounds.shape[1],
             "n_trials": len(trials.data),
             "n_permutations": n_permutations,
             "sfreq": trials.sfreq,

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import Column, Floats, Groups, TrialsLike
 from skneuro._validation import Trials
@@ -27,7 +27,7 @@ class AcrossSubjectsDecoder(TimeDecoder):
         The decoder, its score, and how trials are drawn for it; as in `TimeDecoder`.
     cv
         The folds of `fit_transform`, which keep people whole. None holds out each of up to 10.
-    window, searchlight, picks, sfreq, tmin, freqs
+    window, searchlight, confounds, picks, sfreq, tmin, freqs
         The features and their axes; as in `TimeDecoder`.
     random_state, n_jobs
         The seed, and the number of threads; as in `TimeDecoder`.
@@ -42,7 +42,13 @@ class AcrossSubjectsDecoder(TimeDecoder):
     True
     """
 
-    def fit(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Self:
+    def fit(
+        self,
+        X: TrialsLike,
+        y: Column = None,
+        groups: Groups = None,
+        confounds: ArrayLike | None = None,
+    ) -> Self:
         """Scale each person, and fit every time point on all of them.
 
         Parameters
@@ -53,10 +59,18 @@ class AcrossSubjectsDecoder(TimeDecoder):
             Classes or targets. For Epochs, also a metadata column, or None for the event codes.
         groups : array of shape (n_trials,), str or None, default=None
             Each trial's person, or their metadata column. None means that all are one person's.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            To regress out of the z-scores, if they are not in the metadata.
         """
-        return super().fit(self._scale(super()._read(X), groups), y, groups)
+        return super().fit(self._scale(super()._read(X), groups), y, groups, confounds)
 
-    def fit_transform(self, X: TrialsLike, y: Column = None, groups: Groups = None) -> Floats:
+    def fit_transform(
+        self,
+        X: TrialsLike,
+        y: Column = None,
+        groups: Groups = None,
+        confounds: ArrayLike | None = None,
+    ) -> Floats:
         """Fit, and give each trial the decision values of a decoder that never saw its person.
 
         Parameters
@@ -67,8 +81,10 @@ class AcrossSubjectsDecoder(TimeDecoder):
             Classes or targets. For Epochs, also a metadata column, or None for the event codes.
         groups : array of shape (n_trials,), str or None, default=None
             Each trial's person, or their metadata column. None means that all are one person's.
+        confounds : array of shape (n_trials,[ n_confounds]) or None, default=None
+            To regress out of the z-scores, if they are not in the metadata.
         """
-        return super().fit_transform(self._scale(super()._read(X), groups), y, groups)
+        return super().fit_transform(self._scale(super()._read(X), groups), y, groups, confounds)
 
     def _read(self, X: Any) -> Trials:
         """Pass on what `fit` has scaled, and take anything else as one person."""

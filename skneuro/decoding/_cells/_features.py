@@ -10,6 +10,8 @@ from scipy.linalg import orth
 
 from skneuro._kernels import kernel
 from skneuro._types import Floats, Indices
+from skneuro._validation import Trials
+from skneuro.decoding._cells._deconfounder import Deconfounder
 from skneuro.decoding._cells._table import Cells
 
 _BLOCK_VALUES = 2**20
@@ -101,12 +103,45 @@ class Features:
     cells : Cells
     detrender : Detrender or None
         Removes drift from the single trials, before they are averaged.
+    deconfounder : Deconfounder or None
+        Removes confounds from them, before that.
     """
 
     data: NDArray[Any]
     rows: Indices
     cells: Cells
     detrender: Detrender | None = None
+    deconfounder: Deconfounder | None = None
+
+    @classmethod
+    def for_training(
+        cls,
+        trials: Trials,
+        rows: Indices,
+        targets: NDArray[Any],
+        cells: Cells,
+        drift: Floats | None,
+    ) -> Self:
+        """View training trials without their confounds, and without the `drift` regressors."""
+        deconfounder = None
+        if trials.confounds is not None:
+            deconfounder, drift = Deconfounder.fit(
+                trials.data, trials.confounds, rows.ravel(), cells, drift
+            )
+        return cls(trials.data, rows, cells, Detrender.make(drift, rows, targets), deconfounder)
+
+    @classmethod
+    def for_testing(
+        cls, trials: Trials, rows: Indices, cells: Cells, deconfounder: Deconfounder | None
+    ) -> Self:
+        """View other trials, with the training trials' fit of the confounds subtracted."""
+        fitted = None if deconfounder is None else deconfounder.for_trials(trials.confounds)
+        return cls(trials.data, rows, cells, None, fitted)
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether nothing is regressed out."""
+        return self.detrender is None and self.deconfounder is None
 
     @property
     def n_features(self) -> int:
@@ -126,7 +161,7 @@ class Features:
 
     def read(self, span: slice) -> Floats:
         """Return a new array of shape (n, n_features, n_span), as MNE lays trials out."""
-        if self.detrender is not None:
+        if not self.is_raw:
             return np.ascontiguousarray(self.read_by_cell(span).T)
         channels, samples = self.cells.channels[span].T.copy(), self.cells.samples[span].T.copy()
         block = np.empty((len(self.rows), *channels.shape))
@@ -152,11 +187,14 @@ class Features:
 
     def _read_clean(self, channels: Indices, samples: Indices) -> Floats:
         # Regressors are fitted to single trials, so those are averaged afterwards.
-        rows = self.rows if self.detrender is None else self.rows.T.reshape(-1, 1)
+        rows = self.rows if self.is_raw else self.rows.T.reshape(-1, 1)
         block = np.empty((*channels.shape, len(rows)))
         _gather_by_cell(self.data, rows, channels, samples, block)
+        series = block.reshape(-1, len(rows))
+        if self.deconfounder is not None:
+            self.deconfounder.apply(series, channels.ravel(), samples.ravel(), rows.ravel())
         if self.detrender is not None:
-            self.detrender.apply(block.reshape(-1, len(rows)))
+            self.detrender.apply(series)
         if len(rows) > len(self.rows):
             return block.reshape(*block.shape[:2], *self.rows.T.shape).mean(axis=2)
         return block

@@ -79,13 +79,15 @@ class Sampler:
     def test_rows(self, rows: Indices, targets: NDArray[Any], where: str) -> Indices:
         """Average test trials. They are under-sampled only if the score depends on it."""
         scoring, ignores_sizes = self.task.scoring, self.task.ignores_class_sizes
-        if len(rows) == 1 and (ignores_sizes or scoring == "r2"):
+        if len(rows) == 1 and (ignores_sizes or self.task.needs_spread):
             raise ValueError(
                 f"{scoring} is undefined on one test trial, as in leave-one-out: it compares "
                 "trials with each other. Use folds with several trials."
             )
-        if scoring == "r2" and np.ptp(targets[rows]) == 0:
-            raise ValueError(f"y is constant in {where}, where r2 is undefined. Use other folds.")
+        if self.task.needs_spread and np.ptp(targets[rows]) == 0:
+            raise ValueError(
+                f"y is constant in {where}, where {scoring} is undefined. Use other folds."
+            )
         if ignores_sizes or self.undersample or self.n_averaged > 1:
             self._require_every_class(targets[rows], where, f"{scoring} here")
         return self._resample(rows, targets, self.undersample and not ignores_sizes)

@@ -12,8 +12,9 @@ from joblib import delayed
 from skneuro._progress import progress_bar
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices
+from skneuro._validation import Trials
 from skneuro.cluster import parallel
-from skneuro.decoding._cells._features import Detrender, Features
+from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._folds._sampling import Fold
@@ -147,20 +148,23 @@ class CrossValidation:
         cells, test_cells = self.cells.part(trained), self.test_cells.part(tested)
         train, test = self.folded.train, self.folded.test
         train_rows, test_rows = fold.train, fold.test
+        training, testing = train.trials, test.trials
         if orders is not None:
             train_rows, test_rows = orders[0][train_rows], orders[1][test_rows]
+            training, testing = map(_with_confounds_in_place, (training, testing), orders)
         targets = train.targets[fold.train[:, 0]]
-        detrender = Detrender.make(fold.nuisance, train_rows, targets)
-        features = Features(train.trials.data, train_rows, cells, detrender)
-        models = self.decoder.fit(features, targets)
+        features = Features.for_training(training, train_rows, targets, cells, fold.nuisance)
+        models, deconfounder = self.decoder.fit(features, targets), features.deconfounder
         scores = decisions = None
         if score:
-            features = Features(test.trials.data, test_rows, test_cells)
+            features = Features.for_testing(testing, test_rows, test_cells, deconfounder)
             targets, shares = test.targets[fold.test[:, 0]], self._class_shares(fold)
             scores = score_cells(self.task, models, features, targets, self.generalize, shares)
         if decide:
-            held_out = Features(test.trials.data, fold.held_out[:, None], test_cells)
-            decisions = decision_values(models, held_out, self.generalize)
+            features = Features.for_testing(
+                testing, fold.held_out[:, None], test_cells, deconfounder
+            )
+            decisions = decision_values(models, features, self.generalize)
         return scores, decisions
 
     def _class_shares(self, fold: Fold) -> Floats | None:
@@ -170,3 +174,16 @@ class CrossValidation:
         if not counts.all():  # as in leave-one-out, where a fold shows nothing of the shares
             counts = self._count_classes(slice(None))
         return counts / counts.sum()
+
+
+def _with_confounds_in_place(trials: Trials, order: Indices) -> Trials:
+    """Add to each moved trial the confounds of the place that it moves to.
+
+    A trial's own confounds explain its data, and those of its new place go with its new label.
+    Removing both keeps labels and confounds as related as they really are. In effect this permutes
+    the residuals, as Freedman and Lane (1983) do.
+    """
+    if trials.confounds is None:
+        return trials
+    of_place = trials.confounds[np.argsort(order)]
+    return replace(trials, confounds=np.column_stack([trials.confounds, of_place]))

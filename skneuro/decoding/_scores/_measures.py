@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from skneuro._types import Floats
 from skneuro.decoding._cells._features import Features
@@ -72,12 +73,26 @@ def _r2(predicted: Floats, y: Floats) -> Floats:
     return 1 - np.einsum("ant,ant->at", errors, errors) / (len(y) * y.var())
 
 
+def _pearson(predicted: Floats, y: Floats) -> Floats:
+    """Correlate predictions with targets. A constant prediction knows nothing, and scores 0."""
+    centred, targets = predicted[:, 0] - predicted[:, 0, :1], y - y.mean()
+    centred -= centred.mean(axis=1, keepdims=True)
+    norms = np.sqrt(np.einsum("ant,ant->at", centred, centred) * (targets @ targets))
+    return np.asarray(targets @ centred / np.where(norms > 0, norms, np.inf))
+
+
+def _spearman(predicted: Floats, y: Floats) -> Floats:
+    return _pearson(rankdata(predicted, axis=2), rankdata(y))
+
+
 # name: (what it reads from the models, measure)
 _MEASURES: dict[str, tuple[str, Callable[[Any, Any], Floats]]] = {
     "roc_auc": ("proba", _auc),
     "accuracy": ("predict", _accuracy),
     "balanced_accuracy": ("predict", _balanced_accuracy),
     "r2": ("predict", _r2),
+    "pearson": ("predict", _pearson),
+    "spearman": ("predict", _spearman),
 }
 
 

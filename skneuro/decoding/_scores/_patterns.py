@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._types import EventName, Floats, Info
-from skneuro.decoding._cells._features import Detrender, Features
+from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._drift import DriftModel
 from skneuro.decoding._folds._folded import Folded
@@ -24,7 +24,7 @@ def all_training_features(
     if folded.timing is not None and folded.folds[0].nuisance is not None:
         trends = DriftModel.make(trials, folded.timing).regressors_without_test(used)
     targets = targets[rows[:, 0]]
-    return Features(trials.data, rows, cells, Detrender.make(trends, rows, targets)), targets
+    return Features.for_training(trials, rows, targets, cells, trends), targets
 
 
 def coefficients(models: Models, cells: Cells) -> Floats | None:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import column_or_1d
 from skneuro._types import Column, Estimator, Scoring
 from skneuro._validation import Trials
 
-_REGRESSION_WORDS = ("r2", "error", "variance", "deviance")
+_REGRESSION_WORDS = ("r2", "pearson", "spearman", "correlation", "error", "variance", "deviance")
 _CLASS_WORDS = ("auc", "accuracy", "f1", "precision", "recall", "jaccard", "matthews", "kappa")
 _MISSING_AS_TEXT = ("nan", "NaN", "<NA>", "")  # what a gap becomes in an array of strings
 _MIN_SCALE_POINTS = 5  # whole numbers with this many values are a rating scale, for "ridge"

@@ -11,7 +11,8 @@ from sklearn.metrics import get_scorer
 from skneuro._types import Scoring
 from skneuro.decoding._trials._labels import Labels, match_classes
 
-_BATCHED_SCORES = ("roc_auc", "accuracy", "balanced_accuracy", "r2")
+_REGRESSION_SCORES = ("r2", "pearson", "spearman")
+_SKLEARN_SCORES = ("roc_auc", "accuracy", "balanced_accuracy", "r2")  # that we also batch
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ class Task:
         if not (isinstance(scoring, str) or callable(scoring)):
             raise TypeError(f"scoring must be one name or one scorer; got {scoring!r}.")
         if callable(scoring):
-            same = (name for name in _BATCHED_SCORES if repr(get_scorer(name)) == repr(scoring))
+            same = (name for name in _SKLEARN_SCORES if repr(get_scorer(name)) == repr(scoring))
             scoring = next(same, scoring)
+        if scoring == "correlation":
+            scoring = "pearson"
         name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-        if scoring not in _BATCHED_SCORES:
+        if scoring not in _SKLEARN_SCORES + _REGRESSION_SCORES:
             return cls(*targets, name, get_scorer(scoring))
-        if (scoring == "r2") != (classes is None):
+        if (scoring in _REGRESSION_SCORES) != (classes is None):
             kind = "a regressor" if classes is None else "a classifier"
             raise ValueError(f"scoring={scoring!r} does not suit {kind}. Change one of them.")
         return cls(*targets, name)
@@ -65,13 +68,18 @@ class Task:
         return self.scoring.startswith("roc_auc") or self.scoring == "balanced_accuracy"
 
     @property
+    def needs_spread(self) -> bool:
+        """Whether the score is relative to how the test targets vary, so that guessing gives 0."""
+        return self.scoring in _REGRESSION_SCORES
+
+    @property
     def chance(self) -> float:
         """The score of guessing among equal classes; NaN if it is not known."""
         if self.scoring.startswith("roc_auc"):
             return 0.5
         if self.scoring in ("accuracy", "balanced_accuracy") and self.classes is not None:
             return 1 / len(self.classes)
-        return 0.0 if self.scoring == "r2" else np.nan
+        return 0.0 if self.needs_spread else np.nan
 
     def encode(self, y: NDArray[Any]) -> NDArray[Any]:
         """Turn the training labels into indices of `classes`, or targets into floats."""

@@ -1,0 +1,102 @@
+"""Regress confounds out of the data, by a fit that sees a fold's training trials alone.
+
+Fitting on all trials would make the two sides' residuals mirror each other, and drive scores below
+chance (Snoek, Miletic and Scholte, 2019).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import orth
+
+from skneuro._types import Floats, Indices
+from skneuro.decoding._cells._table import Cells
+
+_REDUNDANT = 1e-8  # a singular value of the standardised confounds
+_SLOW = 0.1  # the share of a confound's SD that drift regressors leave, below which it is drift
+_ROUNDING = 1e-10  # of a feature's size
+
+
+@dataclass(frozen=True)
+class Deconfounder:
+    """Subtracts from each value its linear regression on the confounds.
+
+    Attributes
+    ----------
+    centre : array of shape (n_confounds,)
+        The training trials' mean.
+    coef : array of shape (n_rows, n_samples, 1 + n_confounds)
+        The intercept and the slopes, for those values of a trial that the cells use.
+    confounds : array of shape (n_trials, n_confounds)
+        Those of the trials that are to be read.
+    """
+
+    centre: Floats
+    coef: Floats
+    confounds: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        data: NDArray[Any],
+        confounds: Floats,
+        rows: Indices,
+        cells: Cells,
+        drift: Floats | None,
+    ) -> tuple[Self, Floats | None]:
+        """Fit on the single trials `rows`, and return the drift regressors to use afterwards.
+
+        The slopes are fitted beside the `drift` regressors, or they would carry the training
+        trials' drift into the test trials. A confound that those nearly equal, such as the trial's
+        number, has no reliable slope of its own. It joins them instead.
+        """
+        origin = confounds[rows[0]]  # subtracted first, so that a constant becomes exactly 0
+        centre = origin + (confounds[rows] - origin).mean(axis=0)
+        to_basis = _orthonormalizer(confounds[rows] - centre)
+        basis = (confounds[rows] - centre) @ to_basis
+        if drift is not None:
+            trends = orth(drift[rows] - drift[rows].mean(axis=0), rcond=_REDUNDANT)
+            basis -= trends @ (trends.T @ basis)
+        left, remaining, right = np.linalg.svd(basis, full_matrices=False)
+        directions, is_slow = to_basis @ right.T, remaining < _SLOW
+        if drift is not None:
+            drift = np.column_stack([drift, (confounds - centre) @ directions[:, is_slow]])
+        slopes = (left[:, ~is_slow] / remaining[~is_slow]) @ directions[:, ~is_slow].T
+        weights = np.column_stack([np.full(len(rows), 1 / len(rows)), slopes])
+        return cls(centre, _regress(data, rows, weights, cells), confounds), drift
+
+    def for_trials(self, confounds: Floats | None) -> Self:
+        """Use the same fit on other trials."""
+        return self if confounds is None else replace(self, confounds=confounds)
+
+    def apply(self, series: Floats, channels: Indices, samples: Indices, rows: Indices) -> None:
+        """Turn `series` (n_series, n_rows) into residuals, in place.
+
+        Each series is one of `channels` at one of `samples`, over the trials `rows`.
+        """
+        design = np.column_stack([np.ones(len(rows)), self.confounds[rows] - self.centre])
+        before = np.vecdot(series, series)
+        series -= self.coef[channels, samples] @ design.T
+        # What rounding leaves of a fully explained feature still follows the confounds, and a
+        # scaler would magnify it.
+        series[np.vecdot(series, series) <= _ROUNDING**2 * before] = 0
+
+
+def _orthonormalizer(centred: Floats) -> Floats:
+    """Find the matrix that makes the columns orthonormal, without redundant ones, in any units."""
+    lengths = np.linalg.norm(centred, axis=0)
+    lengths[lengths == 0] = np.inf
+    _, values, right = np.linalg.svd(centred / lengths, full_matrices=False)
+    kept = values > _REDUNDANT
+    return np.asarray(right[kept].T / values[kept] / lengths[:, None])
+
+
+def _regress(data: NDArray[Any], rows: Indices, weights: Floats, cells: Cells) -> Floats:
+    """Sum the trials `rows` with each column of `weights`, wherever the cells reach."""
+    coef = np.zeros((*data.shape[1:], weights.shape[1]))
+    samples = slice(cells.samples.min(), cells.samples.max() + 1)
+    for channel in np.flatnonzero(np.bincount(cells.channels.ravel())):
+        coef[channel, samples] = data[rows, channel, samples].T @ weights
+    return coef

@@ -78,6 +78,8 @@ SMALL = {
     decoding.AcrossSubjectsDecoder: {"cv": 2},
     encoders.STFTCochleagram: {"sfreq": 1000, "window": 0.004},
     encoders.GammatoneCochleagram: {"sfreq": 1000, "n_filters": 3},
+    encoders.Resampler: {"from_sfreq": 500, "to_sfreq": 1000},
+    encoders.SpectrotemporalModulation: {"sfreq": 1000, "rates": [8], "scales": [0, 0.5]},
     encoders.ModulationSpectrum: {"sfreq": 1000, "n_rates": 3, "fmax": 400},
 }
 BASES = (models.BaseNet, models.Control, probes.BaseProbe)

@@ -17,6 +17,7 @@ from skneuro._validation._cells import (
     parse_whole_number,
 )
 from skneuro._validation._channels import data_channels, pick_channels
+from skneuro._validation._distinct import find_distinct, rows_by_place
 from skneuro._validation._epochs import (
     Trials,
     check_same_times,
@@ -26,7 +27,7 @@ from skneuro._validation._epochs import (
     is_epochs,
 )
 from skneuro._validation._memory import check_memory, check_sound_length
-from skneuro._validation._sounds import check_sfreq, check_sound, check_sounds
+from skneuro._validation._sounds import check_sfreq, check_sound, check_sounds, stack_if_even
 from skneuro._validation._tables import Row, read_lines, read_table, split_cells
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "clean_text",
     "count_events",
     "data_channels",
+    "find_distinct",
     "is_epochs",
     "is_missing",
     "name_key",
@@ -58,5 +60,7 @@ __all__ = [
     "pick_channels",
     "read_lines",
     "read_table",
+    "rows_by_place",
     "split_cells",
+    "stack_if_even",
 ]

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skneuro._types import Sound
 from skneuro._validation._arguments import check_positive
@@ -87,6 +88,11 @@ def check_sfreq(sfreq: Any) -> float:
     if check_positive("sfreq", sfreq) > _MAX_SFREQ:
         raise ValueError(f"sfreq must be at most {_MAX_SFREQ:,} Hz; got {sfreq:,.0f}.")
     return float(sfreq)
+
+
+def stack_if_even(arrays: list[NDArray[Any]]) -> Any:
+    """Make one array of arrays that have one shape, and leave others in their list."""
+    return np.stack(arrays) if len({array.shape for array in arrays}) == 1 else arrays
 
 
 def _is_time_by_channel(X: Any) -> bool:

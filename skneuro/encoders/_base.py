@@ -11,7 +11,13 @@ from sklearn.utils import Tags
 from skneuro._kernels import kernel
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices, Singles, Sound, SoundsLike
-from skneuro._validation import check_choice, check_positive, check_sfreq, check_sounds
+from skneuro._validation import (
+    check_choice,
+    check_positive,
+    check_sfreq,
+    check_sounds,
+    stack_if_even,
+)
 from skneuro.stimuli import mean_rms
 
 _SAMPLES_PER_TASK = 2**19
@@ -70,8 +76,7 @@ class Encoder(TransformerMixin, BaseEstimator):
                 lambda batch: [(id(sound), encode(sound)) for sound in batch], tasks
             )
             encoded = dict(pair for batch in batches for pair in batch)
-        features = [encoded[id(sound)] for sound in sounds]
-        return np.stack(features) if len({f.shape for f in features}) == 1 else features
+        return stack_if_even([encoded[id(sound)] for sound in sounds])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the features by their frequency, as in "500 Hz".
@@ -107,7 +112,7 @@ class Cochleagram(Encoder):
 
     def _step_edges(self, n_samples: int, n_frames: int, hop: int) -> Indices:
         """Return the first of the frames, `hop` samples apart, in each step; then `n_frames`."""
-        n_steps = int(n_samples * self.out_sfreq / self.sfreq + 0.5) + 1
+        n_steps = count_steps(n_samples, self.sfreq, self.out_sfreq)
         starts = np.ceil((np.arange(n_steps) - 0.5) * self.sfreq / (self.out_sfreq * hop) - 1e-9)
         return np.r_[np.clip(starts, 0, n_frames - 1).astype(np.intp), n_frames]
 
@@ -117,6 +122,24 @@ class Cochleagram(Encoder):
         if self.scale == "power":
             return magnitudes ** np.float32(_COMPRESSION)
         return 20 * np.log10(np.maximum(magnitudes / np.float32(self.floor), 1))
+
+
+def count_steps(n_samples: int, sfreq: float, out_sfreq: float) -> int:
+    """Count the steps, centred on ``j / out_sfreq``, that cover a sound.
+
+    Parameters
+    ----------
+    n_samples : int
+        The length of the sound.
+    sfreq, out_sfreq : float
+        The rate of the sound and that of the steps, in Hz.
+
+    Examples
+    --------
+    >>> count_steps(16_000, 16_000, 100)
+    101
+    """
+    return int(n_samples * out_sfreq / sfreq + 0.5) + 1
 
 
 @kernel()

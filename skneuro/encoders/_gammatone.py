@@ -1,9 +1,10 @@
 """A cochleagram from gammatone filters."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skneuro._kernels import kernel
 from skneuro._types import Floats, Indices, Singles, Sound
@@ -92,6 +93,40 @@ class GammatoneCochleagram(Cochleagram):
             return self._scaled((scales * means).astype(np.float32))
 
         return frequencies, encode
+
+
+def ear_bandwidth(frequency: ArrayLike) -> Any:
+    """Return the equivalent rectangular bandwidth (ERB) of the human ear's filters, in Hz.
+
+    Parameters
+    ----------
+    frequency : float or array
+        The filters' centres in Hz.
+
+    Examples
+    --------
+    >>> round(float(ear_bandwidth(1000)))
+    133
+    """
+    return (np.asarray(frequency) + _ERB_OFFSET) / _EAR_Q
+
+
+def ear_cochleagram(sfreq: float, out_sfreq: float) -> GammatoneCochleagram:
+    """Make a compressive cochleagram with a filter for each ERB, from 50 Hz to 0.45 `sfreq`.
+
+    Parameters
+    ----------
+    sfreq, out_sfreq : float
+        The rate of the sounds and that of the cochleagram, in Hz.
+
+    Examples
+    --------
+    >>> ear_cochleagram(16_000, 100).n_filters
+    30
+    """
+    widening = ear_bandwidth(0.45 * check_positive("sfreq", sfreq)) / ear_bandwidth(50)
+    n_filters = max(1, round(_EAR_Q * np.log(widening)))
+    return GammatoneCochleagram(sfreq, n_filters=n_filters, out_sfreq=out_sfreq, scale="power")
 
 
 @kernel(fastmath={"contract"})

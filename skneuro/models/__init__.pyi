@@ -12,6 +12,7 @@ from ._dilated._labelled_sounds import hold_out_sounds
 from ._dilated._module import DilatedConvNet
 from ._electrodes import Block, Electrodes, Recordable
 from ._files import is_model_file, list_pretrained, load_model, load_pretrained, save_model
+from ._lesions import hold_units
 from ._responses._convolutional._regressor import DilatedConvRegressor
 from ._responses._cross_validation import cross_validate_responses, describe_scores
 from ._responses._evaluation import SeedSelection, best_of_seeds, score_conditions
@@ -44,6 +45,7 @@ __all__ = [
     "cross_validate_responses",
     "describe_scores",
     "hold_out_sounds",
+    "hold_units",
     "is_model_file",
     "list_pretrained",
     "load_model",

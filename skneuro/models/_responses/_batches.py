@@ -11,7 +11,8 @@ from skorch.dataset import Dataset
 from torch import Tensor
 
 from skneuro._types import Indices, Singles
-from skneuro.models._responses._recordings import Responses, find_distinct, rows_by_place
+from skneuro._validation import find_distinct, rows_by_place
+from skneuro.models._responses._recordings import Responses
 
 _WINDOW_STEPS_PER_EPOCH = 25
 

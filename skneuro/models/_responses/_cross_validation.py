@@ -15,12 +15,12 @@ from sklearn.pipeline import Pipeline
 
 from skneuro._seeds import draw_seed
 from skneuro._types import Estimator, Floats, Indices, RandomState, SoundsLike, Splitter, TrialsLike
-from skneuro._validation import check_choice, check_count
+from skneuro._validation import check_choice, check_count, find_distinct
 from skneuro.cluster import parallel
 from skneuro.models._responses._evaluation import predict_responses
 from skneuro.models._responses._linear._regressor import TRFRegressor
 from skneuro.models._responses._pipeline import make_response_model
-from skneuro.models._responses._recordings import Responses, check_responses, find_distinct, pair
+from skneuro.models._responses._recordings import Responses, check_responses, pair
 from skneuro.models._responses._scores import score_table
 
 BASELINES = ("training mean", "linear")
@@ -157,7 +157,7 @@ def _leave_out(groups: NDArray[Any]) -> Folds:
 
 def _linear_baseline(model: Estimator, responses: Responses) -> Estimator:
     steps = list(model) if isinstance(model, Pipeline) else [model]
-    if hasattr(steps[0], "out_sfreq"):
+    if all(getattr(steps[0], rate, None) for rate in ("sfreq", "out_sfreq")):
         return make_response_model(steps[0].sfreq, steps[0].out_sfreq, "linear")
     sfreq = responses.epochs.sfreq if responses.epochs else None
     linear = TRFRegressor(sfreq or getattr(steps[-1], "sfreq", 100), padding="silence")

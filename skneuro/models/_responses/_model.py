@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._types import Device, Floats, Singles, SoundsLike, TrialsLike
-from skneuro._validation import check_same_times
+from skneuro._validation import check_same_times, stack_if_even
 from skneuro.models._electrodes import Electrodes
 from skneuro.models._responses._recordings import (
     Responses,
@@ -209,8 +209,3 @@ class ResponseElectrodes(Electrodes):
 
     def call_parts(self, module: torch.nn.Module, x: Singles) -> None:
         self.model._call_parts(module, x)
-
-
-def stack_if_even(arrays: list[NDArray[Any]]) -> Any:
-    """Make one array of arrays that have one shape, and leave others in their list."""
-    return np.stack(arrays) if len({array.shape for array in arrays}) == 1 else arrays

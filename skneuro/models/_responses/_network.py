@@ -16,18 +16,23 @@ from torch.nn import functional
 from skneuro._device import map_on, resolve_device, serial_torch
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices, Singles, SoundsLike, Splitter, TrialsLike
-from skneuro._validation import check_choice, check_count, check_number
+from skneuro._validation import (
+    check_choice,
+    check_count,
+    check_number,
+    find_distinct,
+    rows_by_place,
+    stack_if_even,
+)
 from skneuro.models._responses._batches import Inputs, WholeTrials, Windows
-from skneuro.models._responses._model import ResponseModel, stack_if_even
+from skneuro.models._responses._model import ResponseModel
 from skneuro.models._responses._noise import TrainingNoise
 from skneuro.models._responses._recordings import (
     Responses,
     check_features,
     check_responses,
     cut_to_responses,
-    find_distinct,
     pair,
-    rows_by_place,
 )
 from skneuro.models._skorch._inner_split import split_for_validation
 from skneuro.models._skorch._training import BaseNet, Optimization

@@ -1,20 +1,17 @@
 """The recommended way from waveforms to responses."""
 
-import math
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from skneuro._types import Estimator, RandomState
-from skneuro._validation import check_choice, check_positive
-from skneuro.encoders import GammatoneCochleagram
+from skneuro._validation import check_choice
+from skneuro.encoders import ear_cochleagram
 from skneuro.models._responses._convolutional._regressor import DilatedConvRegressor
 from skneuro.models._responses._linear._regressor import TRFRegressor
 from skneuro.models._responses._recurrent._regressor import RecurrentRegressor
 
 _MEMORY = 0.25  # s that the convolutions reach back at least
-_ERB_OFFSET = 228.8  # Hz; an ear's filters are evenly spaced in log(f + this)
-_FILTERS_PER_E_FOLD = 9.26  # one for each of the human ear's bandwidths
 
 
 def make_response_model(
@@ -62,10 +59,7 @@ def make_response_model(
     >>> model.predict(sounds).shape
     (6, 50)
     """
-    span = (0.45 * check_positive("sfreq", sfreq) + _ERB_OFFSET) / (50 + _ERB_OFFSET)
-    n_filters = max(1, round(_FILTERS_PER_E_FOLD * math.log(span)))
-    encoder = GammatoneCochleagram(sfreq, n_filters=n_filters, out_sfreq=out_sfreq, scale="power")
-    encoder.fit()  # checks both rates
+    encoder = ear_cochleagram(sfreq, out_sfreq).fit()  # checks both rates
     regressor: Estimator
     if check_choice("kind", kind, ("conv", "rnn", "linear")) == "linear":
         regressor = TRFRegressor(out_sfreq, padding="silence")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -49,6 +50,8 @@ class CausalConvNet(nn.Module):
             for index, (kernel, _) in enumerate(architecture)
         )
         self.read_out = MemberLinear(n_members, 2 * n_units, n_channels, rng)
+        # A lesion: for a layer's index, each unit's fixed value, or NaN for a unit that is free.
+        self.held: dict[int, NDArray[np.float32]] = {}
 
     def forward(
         self, features: Tensor, drop: Callable[[Tensor], Tensor] = lambda hidden: hidden
@@ -61,6 +64,9 @@ class CausalConvNet(nn.Module):
             taps = [hidden.narrow(2, tap * dilation, n_times) for tap in range(kernel)]
             change = drop(functional.gelu(layer(torch.cat(taps, dim=3))))
             hidden = taps[-1] + change if states else change
+            if len(states) in self.held:
+                values = hidden.new_tensor(self.held[len(states)]).view(self.n_members, 1, 1, -1)
+                hidden = torch.where(values.isnan(), hidden, values)
             states.append(hidden)
         states = [state[:, :, -n_times:] for state in states]
         outputs = self.read_out(torch.cat([states[0], hidden], dim=3))

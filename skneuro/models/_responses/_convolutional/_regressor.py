@@ -177,7 +177,8 @@ class DilatedConvRegressor(ResponseNet):
     def _fitted_state(self) -> dict[str, Any]:
         """Describe everything that was fitted except the weights, in JSON's types."""
         names = ("n_features", "n_channels", "architecture", "n_units", "n_members")
-        return self._scales_state() | {"module": {n: getattr(self.module_, n) for n in names}}
+        module = {name: getattr(self.module_, name) for name in names}
+        return self._scales_state() | {"module": module, "held": list(self.module_.held.items())}
 
     @staticmethod
     def _count_values(state: dict[str, Any]) -> int:
@@ -188,6 +189,7 @@ class DilatedConvRegressor(ResponseNet):
         """Become the network that `_fitted_state` describes, with fresh weights."""
         self._restore_scales(state)
         self._adopt(CausalConvNet(*_check_shape(**state["module"]), self.rng_))
+        self.module_.held = {index: np.float32(values) for index, values in state.get("held", [])}
 
 
 def _check_layers(architecture: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -17,6 +17,8 @@ from skneuro._validation import (
     check_memory,
     check_number,
     check_positive,
+    find_distinct,
+    rows_by_place,
 )
 from skneuro.models._responses._linear._ridge import Segment, fit_ridge
 from skneuro.models._responses._model import ResponseModel
@@ -25,9 +27,7 @@ from skneuro.models._responses._recordings import (
     check_features,
     check_responses,
     cut_to_responses,
-    find_distinct,
     pair,
-    rows_by_place,
 )
 
 _N_PLOTTED = 12
@@ -63,6 +63,8 @@ class TRFRegressor(ResponseModel, RegressorMixin, BaseEstimator):
         The receptive fields.
     intercept_, alpha_ : arrays of shape (n_channels,)
         Each channel's constant and penalty.
+    held_out_mse_ : array of shape (n_channels,)
+        The error that chose each penalty, or NaN if there was no choice. Files do not keep it.
     lags_ : array of shape (n_lags,)
         The delays in seconds.
 
@@ -125,14 +127,15 @@ class TRFRegressor(ResponseModel, RegressorMixin, BaseEstimator):
         check_memory(n_bytes, "This linear model", "Use fewer features, or lower tmax or sfreq.")
 
         coef = np.empty((n_channels, len(inputs[0]), len(delays)))
-        intercept, alpha = np.empty((2, n_channels))
+        intercept, alpha, error = np.empty((3, n_channels))
         # Channels that were recorded for the same trials share their sums of the inputs.
         for channels in rows_by_place(find_distinct(responses.counts.T)[1]):
-            coef[channels], intercept[channels], alpha[channels] = self._fit_channels(
-                inputs, responses, sounds, channels, delays, alphas, n_folds
+            coef[channels], intercept[channels], alpha[channels], error[channels] = (
+                self._fit_channels(inputs, responses, sounds, channels, delays, alphas, n_folds)
             )
         self._fit_layout(features, responses)
         self.coef_, self.intercept_, self.alpha_ = coef, intercept, alpha
+        self.held_out_mse_ = error
         self.delays_, self.lags_ = delays, delays / self.sfreq
         return self
 
@@ -191,7 +194,7 @@ class TRFRegressor(ResponseModel, RegressorMixin, BaseEstimator):
         delays: Indices,
         alphas: Floats | None,
         n_folds: int,
-    ) -> tuple[Floats, Floats, Floats]:
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         counts = responses.counts[:, channels[0]]
         sounds = [rows[counts[rows] > 0] for rows in sounds if counts[rows].any()]
         n_values = counts @ [x.shape[1] for x in inputs]
@@ -212,8 +215,10 @@ class TRFRegressor(ResponseModel, RegressorMixin, BaseEstimator):
             folds = [list(map(segment, padded, fold)) for fold in zip(*parts, strict=True)]
         else:
             folds = _stretches(list(map(segment, padded, sounds)), n_folds)
-        weights, offsets, alpha = fit_ridge(folds, len(delays), alphas, self.padding == "silence")
-        return weights[::-1].T, y_mean + offsets - x_mean @ weights.sum(axis=0), alpha
+        weights, offsets, alpha, error = fit_ridge(
+            folds, len(delays), alphas, self.padding == "silence"
+        )
+        return weights[::-1].T, y_mean + offsets - x_mean @ weights.sum(axis=0), alpha, error
 
     def _respond(self, inputs: list[NDArray[Any]]) -> list[Floats]:
         weights = np.ascontiguousarray(self.coef_.T[::-1])

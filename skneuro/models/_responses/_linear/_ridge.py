@@ -49,11 +49,12 @@ class _Moments:
 
 def fit_ridge(
     folds: Sequence[Sequence[Segment]], n_lags: int, alphas: Floats | None, centre: bool
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     """Fit each channel, with the penalty that predicts it best in the held-out folds.
 
-    Returns the weights, of shape (n_lags, n_features, n_channels), and each channel's offset and
-    penalty. With `centre` the design's columns lose their means, and otherwise the offset is 0.
+    Returns the weights, of shape (n_lags, n_features, n_channels), and each channel's offset,
+    penalty and mean squared error in those folds. With `centre` the design's columns lose their
+    means, and otherwise the offset is 0.
     """
     basis = _row_space([segment for fold in folds for segment in fold], n_lags)
     parts = [_moments(fold, n_lags, basis) for fold in folds]
@@ -79,7 +80,10 @@ def fit_ridge(
         weights[:, best == row] = _solve(gram, cross[:, best == row], float(alphas[row]))
     offsets = -mean @ weights
     weights = weights if basis is None else basis @ weights
-    return weights.reshape(n_lags, n_features, -1), offsets, alphas[best]
+    squares = sum(weight * np.sum(y**2, axis=0) for fold in folds for _, y, weight in fold)
+    error = np.maximum(errors.min(axis=0) + squares, 0) / sum(part.n for part in parts)
+    error = error if len(alphas) > 1 else np.full_like(error, np.nan)
+    return weights.reshape(n_lags, n_features, -1), offsets, alphas[best], error
 
 
 def _solve(gram: Floats, cross: Floats, alpha: float) -> Floats:

@@ -10,10 +10,9 @@ from torch import Tensor
 
 from skneuro._device import resolve_device
 from skneuro._types import Device, Indices, RandomState, Singles, SoundsLike, Splitter
-from skneuro._validation import check_choice, check_count, check_memory, check_number
+from skneuro._validation import check_choice, check_count, check_memory, check_number, find_distinct
 from skneuro.models._electrodes import Electrodes
 from skneuro.models._responses._network import ResponseNet, ResponseRecipe
-from skneuro.models._responses._recordings import find_distinct
 from skneuro.models._responses._recurrent._module import CELLS, RecurrentNet, count_values
 from skneuro.models._responses._recurrent._recipes import RECURRENT_RECIPES
 from skneuro.models._responses._recurrent._stream import RecurrentStream

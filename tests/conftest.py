@@ -1,9 +1,11 @@
+import functools
 import os
 from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 
 mpl.use("agg")
@@ -151,3 +153,33 @@ def tiny_study():
         "n_seeds": 1,
         "n_jobs": 1,
     }
+
+
+@pytest.fixture(scope="session")
+def hub_folder(tmp_path_factory):
+    """Save a tiny random model of one of transformers' families, with its feature extractor."""
+    transformers = pytest.importorskip("transformers")
+
+    @functools.cache
+    def save(family):
+        sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+        if family == "Whisper":
+            sizes |= {"max_source_positions": 100, "decoder_layers": 1, "encoder_ffn_dim": 32}
+            sizes |= {"decoder_attention_heads": 2, "decoder_ffn_dim": 4}
+            extractor = transformers.WhisperFeatureExtractor(chunk_length=2)
+        elif family == "AST":
+            sizes |= {"intermediate_size": 32, "num_mel_bins": 32, "max_length": 200}
+            extractor = transformers.ASTFeatureExtractor(num_mel_bins=32, max_length=200)
+        else:
+            sizes |= {"intermediate_size": 32, "conv_dim": [8] * 7}
+            sizes |= {"num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
+            extractor = transformers.Wav2Vec2FeatureExtractor()
+        folder = tmp_path_factory.mktemp(family)
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            config = getattr(transformers, f"{family}Config")(**sizes)
+            transformers.AutoModel.from_config(config).save_pretrained(folder)
+        extractor.save_pretrained(folder)
+        return folder
+
+    return save

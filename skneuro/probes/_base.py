@@ -1,7 +1,8 @@
 """What all probes share: wrapping a model, choosing units, and giving their responses."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -22,10 +23,12 @@ from skneuro._validation import check_memory
 from skneuro.cluster import parallel, sharing_data
 from skneuro.models import Recordable
 from skneuro.probes._recording._foreign_model import Model
+from skneuro.probes._recording._listeners import Pooled
 from skneuro.probes._recording._networks import find_encoder
 from skneuro.probes._recording._noise import N_REPEATS, seeded_noise
 from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._recording._unwrapping import prepare_model, unwrap
+from skneuro.probes._unit_index import find_layer
 
 # Which units to keep: by the values of some columns, or by a function of the whole table.
 Selection: TypeAlias = Mapping[str, Any] | Callable[[pd.DataFrame], ArrayLike] | None
@@ -152,7 +155,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         if X is not None and model is self.model:
             preparation.prepare(X)
         if self._plays_sounds:
-            self.check_params(preparation.require_sound_input().sfreq)
+            self.check_params(preparation.require_sound_input().require_time_axes().sfreq)
             with seeded_noise([self.seed_], preparation.own_generators()):
                 preparation.examine()
         units = self.measure(preparation)
@@ -160,7 +163,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         self.layers_ = preparation.describe()
         return self
 
-    def transform(self, X: SoundsLike) -> Singles:
+    def transform(self, X: SoundsLike) -> Any:
         """Record the activations that each sound evokes in the selected units.
 
         For a dilated network, silence precedes each sound, and an activation is the response to the
@@ -175,7 +178,8 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         -------
         responses : array of shape (n_sounds, n_selected_units)
             With ``pooling=None``, (n_sounds, n_selected_units, n_times), on the frames of the
-            fastest selected layer; slower layers hold their values.
+            fastest selected layer; slower layers hold their values. If the sounds differ in length,
+            those come as a list.
         """
         support = self.get_support()
         if not support.any():
@@ -184,34 +188,47 @@ class BaseProbe(TransformerMixin, BaseEstimator):
                 "See units_ for the values that occur."
             )
         sounds = self.preparation_.prepare(X)
-        lengths = sorted({sound.shape[-1] for sound in sounds})
-        if self.pooling is None and len(lengths) > 1:
-            raise ValueError(
-                f"pooling=None needs sounds of one length, but X has from {lengths[0]} to "
-                f"{lengths[-1]} samples. Pad them, or transform them one by one."
-            )
-        if self.pooling is None:
-            n_values = (
-                (len(sounds) + 2)
-                * support.sum()
-                * lengths[0]
-                / self.preparation_.hops[support].min()
-            )
+        if (n_steps := self._count_steps(sounds, support)) is not None:
+            n_bytes = 4 * support.sum() * (sum(n_steps) + 2 * max(n_steps))
             check_memory(
-                4 * n_values, "pooling=None", "Pool, or keep fewer units with layers or select."
+                n_bytes,
+                "Recording time courses",
+                "Pool, or keep fewer units with layers or select.",
             )
+        is_even = n_steps is None or len({sound.shape[-1] for sound in sounds}) == 1
+        responses: Any = None if is_even else [None] * len(sounds)
+        for row, response in self._record(sounds, support):
+            if responses is None:
+                responses = np.empty((len(sounds), *response.shape), dtype=np.float32)
+            responses[row] = response
+        return responses
+
+    def _count_steps(self, sounds: Sequence[Sound], support: Mask) -> list[float] | None:
+        """Estimate the length of each sound's recording. None means that they are pooled."""
+        if self.pooling is not None:
+            return None
+        hops = self.preparation_.hops[support].astype(float)
+        return [sound.shape[-1] / hops.min(initial=np.inf, where=hops > 0) for sound in sounds]
+
+    def _listener(self, sound: Sound, support: Mask) -> Callable[[Preparation], Any] | None:
+        """Say how to reduce the response to a sound. None keeps every frame."""
+        return None if self.pooling is None else partial(Pooled, keep=support, pooling=self.pooling)
+
+    def _record(self, sounds: Sequence[Sound], support: Mask) -> Iterator[tuple[int, Singles]]:
+        """Yield each sound's index and its recording, in any order."""
         # A model's noise depends on the sounds, so that a test set never gets a training set's.
         stage = 0
         if not self.preparation_.only_follows_sound:
             for sound in sounds:
                 stage = zlib.crc32(np.ascontiguousarray(sound).data, stage)
-        trials = [(_record, (sound, support, self.pooling)) for sound in sounds]
+        batches = self.preparation_.batches(sounds)
+        trials = []
+        for rows in batches:
+            batch = [sounds[row] for row in rows]
+            trials.append((_record, (batch, support, [self._listener(s, support) for s in batch])))
         recordings = self.run_trials(self.preparation_, trials, stage=stage)
-        for row, response in enumerate(recordings):
-            if row == 0:
-                responses = np.empty((len(sounds), *response.shape), dtype=np.float32)
-            responses[row] = response
-        return responses
+        for rows, responses in zip(batches, recordings, strict=True):
+            yield from zip(rows, responses, strict=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "units_")
@@ -228,7 +245,7 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         return np.flatnonzero(keep) if indices else keep
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """Name the selected units, as in "layer3_unit0".
+        """Name the selected units, as in "layer3_unit0", or "conv1_unit0" in a named layer.
 
         Parameters
         ----------
@@ -237,7 +254,8 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         """
         support = self.get_support()
         kept = self.units_.loc[support, ["layer", "unit"]].to_numpy()
-        return np.array([f"layer{layer}_unit{unit}" for layer, unit in kept], dtype=object)
+        prefix = "" if isinstance(self.units_["layer"].iloc[0], str) else "layer"
+        return np.array([f"{prefix}{layer}_unit{unit}" for layer, unit in kept], dtype=object)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the metadata of `fit` to the model."""
@@ -286,6 +304,8 @@ class BaseProbe(TransformerMixin, BaseEstimator):
         for name, wanted in (select or {}).items():
             column = self.units_[name]
             values = [wanted] if np.isscalar(wanted) else wanted
+            if name == "layer" and not callable(wanted):
+                values = [find_layer(column, value) for value in values]
             keep &= np.asarray(wanted(column) if callable(wanted) else column.isin(values), bool)
         return keep
 
@@ -319,7 +339,11 @@ def _run_trial(
         return function(preparation, *arguments)
 
 
-def _record(preparation: Preparation, sound: Sound, support: Mask, pooling: str | None) -> Any:
-    if pooling is None:
-        return preparation.traces(sound, support, as_rates=False)[1]
-    return preparation.pooled(sound, pooling)[support]
+def _record(
+    preparation: Preparation, sounds: list[Sound], support: Mask, reductions: list[Any]
+) -> list[Singles]:
+    if reductions[0] is None:
+        return [preparation.traces(sound, support, as_rates=False)[1] for sound in sounds]
+    listeners = [reduction(preparation) for reduction in reductions]
+    preparation.play_each(sounds, listeners)
+    return [listener.result().astype(np.float32, copy=False) for listener in listeners]

@@ -190,7 +190,7 @@ class DetectionProbe(BaseProbe):
             for i, cell in enumerate(cells)
         ]
         results = iter(self.run_trials(preparation, trials, self.verbose))
-        standards, layers = next(results), np.array(list(preparation.n_units))
+        standards, layers = next(results), np.array(list(preparation.labels.values()))
         masks = [preparation.layers == layer for layer in layers]
         correct = [
             [_share_correct(targets[:, m], standards[:, m], self.n_intervals) for m in masks]

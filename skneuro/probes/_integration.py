@@ -24,6 +24,7 @@ from skneuro._types import (
     SoundsLike,
 )
 from skneuro._validation import check_count, check_number, check_sounds
+from skneuro.metrics import correlate
 from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._modulation._tuning import check_rates
@@ -266,7 +267,7 @@ def _peak_correlations(
     peak = np.full(len(preparation.layers), np.nan)
     starts = [np.argsort(order) * _LAGS_PER_SEGMENT for order in orders]
     for lag in range((2 * reach + 1) * _LAGS_PER_SEGMENT + 1):
-        peak = np.fmax(peak, _correlate(first[:, lag + starts[0]], second[:, lag + starts[1]]))
+        peak = np.fmax(peak, correlate(first[:, lag + starts[0]], second[:, lag + starts[1]]))
     frames = length / preparation.hops
     is_whole = np.abs(frames - frames.round()) * preparation.hops <= 0.5
     return np.where(is_whole, np.minimum(peak / ceiling, 1), np.nan)
@@ -278,13 +279,6 @@ def _with_new_neighbours(n: int, rng: np.random.Generator) -> Indices:
         order = rng.permutation(n)
         if (np.diff(order) != 1).all():
             return order
-
-
-def _correlate(a: Floats, b: Floats) -> Floats:
-    """Correlate each row of `a` with that of `b`; NaN where either is constant."""
-    varies = np.minimum(np.ptp(a, axis=1), np.ptp(b, axis=1)) > ROUNDING * np.abs(a).max(axis=1)
-    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
-    return np.vecdot(a, b) / np.where(varies, np.sqrt(np.vecdot(a, a) * np.vecdot(b, b)), np.nan)
 
 
 def _segment(

@@ -25,13 +25,14 @@ from skneuro._types import (
     SoundsLike,
 )
 from skneuro._validation import check_count, check_positive, check_sounds
-from skneuro.encoders import GammatoneCochleagram
+from skneuro.encoders import GammatoneCochleagram, ear_bandwidth
+from skneuro.metrics import correlate
 from skneuro.models import TRFRegressor
 from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
 from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._noise import ALPHA
-from skneuro.probes._recording._preparation import ROUNDING, Preparation
+from skneuro.probes._recording._preparation import Preparation
 from skneuro.probes._unit_index import UnitIndex
 
 _COLUMNS = ("layer", "unit", "best_frequency", "latency", "linear_r", "reliability", "similarity")
@@ -90,12 +91,12 @@ class STRFTuning(UnitIndex):
         peaks = first.reshape(len(first), -1).argmax(axis=1)
         row, column = np.unravel_index(peaks, first.shape[1:])
         flat = self.halves.reshape(*self.halves.shape[:3], -1)
-        across = [_correlate(a, b[::-1]).mean(axis=0) for a, b in combinations(flat, 2)]
+        across = [correlate(a, b[::-1]).mean(axis=0) for a, b in combinations(flat, 2)]
         measures = (
             self.frequencies[row],
             self.lags[column] + _filter_lag(self.frequencies[row]),
             self.linear_r[0],
-            _correlate(flat[:, 0], flat[:, 1]).mean(axis=0),
+            correlate(flat[:, 0], flat[:, 1]).mean(axis=0),
             np.mean(across, axis=0) if across else np.nan,
         )
         masked = [np.where(np.isnan(self.linear_r[0]), np.nan, values) for values in measures]
@@ -262,7 +263,7 @@ class STRFProbe(BaseProbe):
 
 def _filter_lag(frequencies: Floats) -> Floats:
     """Return the peak of a fourth-order gammatone's envelope in seconds: 3 / (2 pi b ERB)."""
-    return 3 / (2 * np.pi * 1.019 * (24.7 + frequencies / 9.265))
+    return 3 / (2 * np.pi * 1.019 * ear_bandwidth(frequencies))
 
 
 def _steps(preparation: Preparation, sound: Sound, hop: float) -> Floats:
@@ -288,8 +289,8 @@ def _fit_halves(
         for index, guess in enumerate(linear.predict(X[1 - first :: 2])):
             other = responses[index - 1]  # whatever all sounds share is no receptive field
             n_shared = min(guess.shape[1], other.shape[1])
-            matched.append(_correlate(guess, responses[index]))
-            mismatched.append(_correlate(guess[:, :n_shared], other[:, :n_shared]))
+            matched.append(correlate(guess, responses[index]))
+            mismatched.append(correlate(guess[:, :n_shared], other[:, :n_shared]))
     gains = np.nan_to_num(matched) - np.nan_to_num(mismatched)
     n, n_units = gains.shape
     # The two directions test nearly the same thing, so only half of the sounds count.
@@ -297,11 +298,3 @@ def _fit_halves(
     return fields, np.where(
         gains.mean(axis=0) > margin, np.nan_to_num(matched).mean(axis=0), np.nan
     )
-
-
-def _correlate(a: NDArray[Any], b: NDArray[Any]) -> Floats:
-    """Correlate along the last axis; NaN where `b` is constant."""
-    varies = np.ptp(b, axis=-1) > ROUNDING * np.abs(b).max(axis=-1)
-    a, b = (v - v.mean(axis=-1, keepdims=True, dtype=float) for v in (a, b))
-    norms = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
-    return np.vecdot(a, b) / np.where(varies & (norms > 0), norms, np.nan)

@@ -76,7 +76,7 @@ def make_twin(
     if kind == "gain-matched":
         with seeded_noise([draw_seed(rng)]):
             preparation = prepare_model(model, layers, sfreq, rms, "cpu").require_sound_input()
-            _match_gains(preparation, _module_of(net), _module_of(twin))
+            _match_gains(preparation, module_of(net), module_of(twin))
     return whole
 
 
@@ -93,28 +93,30 @@ def has_weights(model: Model) -> bool:
     >>> has_weights(abs)
     False
     """
-    module = _module_of(unwrap(model)[1])
+    module = module_of(unwrap(model)[1])
     return isinstance(module, nn.Module) and next(module.parameters(), None) is not None
 
 
-def _module_of(net: Any) -> Any:
+def module_of(net: Any) -> Any:
+    """Return the torch module of a network."""
     if isinstance(net, BaseNet):
         net.check_is_fitted()
         return net.module_
     return net.model if isinstance(net, ForeignModel) else net
 
 
-def _copy(net: Any) -> Any:
+def independent_copy(net: Any) -> Any:
+    """Copy a network with its weights."""
     if isinstance(net, BaseNet):
         return copy.deepcopy(net)
-    module = private_copy(_module_of(net), share_weights=False).cpu()
+    module = private_copy(module_of(net), share_weights=False).cpu()
     return replace(net, model=module) if isinstance(net, ForeignModel) else module
 
 
 @torch.no_grad()
 def _permuted(net: Any, rng: np.random.Generator) -> Any:
-    twin = _copy(net)
-    for weights in _module_of(twin).parameters():
+    twin = independent_copy(net)
+    for weights in module_of(twin).parameters():
         weights.copy_(weights.ravel()[rng.permutation(weights.numel())].view_as(weights))
     return twin
 
@@ -123,13 +125,13 @@ def _permuted(net: Any, rng: np.random.Generator) -> Any:
 def _untrained(net: Any, rng: np.random.Generator) -> Any:
     if isinstance(net, BaseNet):
         return net.untrained(draw_seed(rng))
-    twin = _copy(net)
-    module = _module_of(twin)
+    twin = independent_copy(net)
+    module = module_of(twin)
     with seeded_noise([draw_seed(rng)]):
         for part in reversed(list(module.modules())):  # a parent may override its children
             for method in ("reset_parameters", "_reset_parameters"):  # the second is attention's
                 getattr(part, method, lambda: None)()
-        for fresh, old in zip(module.parameters(), _module_of(net).parameters(), strict=True):
+        for fresh, old in zip(module.parameters(), module_of(net).parameters(), strict=True):
             if fresh.numel() > 1 and torch.equal(fresh, old.cpu()):  # no part resets it
                 fresh.normal_(float(old.mean()), float(old.std()))
     return twin

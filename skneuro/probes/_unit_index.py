@@ -1,5 +1,6 @@
 """Finding units by layer, for the results of all probes."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,13 @@ class UnitIndex(Result):
         Parameters
         ----------
         layer : int or str
-            The unit's layer, as in `layers`.
+            The unit's layer, as in `layers`. Named layers also go by their place, from 1.
         unit : int
             The unit's index within its layer, from 0.
         """
-        rows = np.flatnonzero((self.layers == layer) & (self.units == unit))
+        rows = np.flatnonzero(
+            (self.layers == find_layer(self.layers, layer)) & (self.units == unit)
+        )
         if len(rows) == 0:
             raise ValueError(
                 f"There is no unit {unit} in layer {layer!r}. Units count from 0, and the layers "
@@ -53,6 +56,16 @@ class UnitIndex(Result):
         order = self.layer_order
         if layers is None:
             return order[np.unique(np.linspace(0, len(order) - 1, 4).round().astype(int))].tolist()
-        for layer in layers:
-            self.row(layer, 0)
-        return list(layers)
+        return self.layers[[self.row(layer, 0) for layer in layers]].tolist()
+
+
+def find_layer(layers: ArrayLike, wanted: Any) -> Any:
+    """Turn a number into the name of that layer, if the units' `layers` have names."""
+    known = pd.unique(np.asarray(layers))
+    if (
+        isinstance(known[0], str)
+        and isinstance(wanted, Integral)
+        and 1 <= int(wanted) <= len(known)
+    ):
+        return known[int(wanted) - 1]
+    return wanted

@@ -1,3 +1,4 @@
+from ._comparisons import plot_layers_over_time, plot_model_scores, plot_score_groups
 from ._conditions import plot_condition_matrix
 from ._evoked import display_unit, plot_evoked
 from ._experiments import (
@@ -50,11 +51,14 @@ __all__ = [
     "plot_evoked",
     "plot_frequencies_by_layer",
     "plot_frequency_histograms",
+    "plot_layers_over_time",
     "plot_lines",
     "plot_matrices",
+    "plot_model_scores",
     "plot_receptive_fields",
     "plot_response_area",
     "plot_scalp_maps",
+    "plot_score_groups",
     "plot_seed_scores",
     "plot_similarity",
     "plot_threshold_heatmaps",

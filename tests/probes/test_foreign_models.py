@@ -239,7 +239,7 @@ def test_every_probe_takes_every_kind_of_model(name, net, sounds):
         ({"layers": None}, "needs layers"),
         ({"layers": ["00"]}, r"no layer '00'. Near names: \['0'\]"),
         ({"layers": ["1"]}, "'1' gives NaN"),
-        ({"layers": ["2"]}, "'2' has no recognisable time axis"),
+        ({"layers": ["2"]}, "'2' has no time axis"),
         ({"model": nn.Sequential(*[nn.ReLU()] * 2)}, "runs 2 times"),
         ({"model": nn.Sequential(nn.Conv1d(80, 1, 3))}, "fails on a sound.*front_end"),
         ({"model": nn.Sequential(nn.Upsample(scale_factor=0.4))}, "frame_rate="),

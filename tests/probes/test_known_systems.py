@@ -128,8 +128,8 @@ def test_a_rectifiers_threshold_is_the_ideal_observers(n_intervals, d_prime):
     thresholds = probe.fit().tuning_.thresholds[8]
     # At a fixed RMS, mean |x| falls by m^2 / 4 and varies with an SD of sqrt((1 - 3 / pi) / n).
     m_squared = 4 * d_prime * np.sqrt((1 - 3 / np.pi) / 4000) / np.sqrt(2 / np.pi)
-    assert thresholds[1] == pytest.approx(10 * np.log10(m_squared), abs=1)
-    assert np.isnan(thresholds[2])
+    assert thresholds["rectifier"] == pytest.approx(10 * np.log10(m_squared), abs=1)
+    assert np.isnan(thresholds["energy"])
 
 
 RATES = np.geomspace(2, 512, 9)

@@ -204,8 +204,8 @@ def test_bad_settings_are_explained(net, options, message):
 def test_bad_use_is_explained(net, sounds):
     with pytest.raises(NotFittedError):
         UnitRecorder(net).transform(sounds.data)
-    with pytest.raises(ValueError, match="sounds of one length"):
-        UnitRecorder(net, pooling=None).fit().transform(sounds.data)
+    with pytest.raises(ValueError, match="each step is a mean"):
+        UnitRecorder(net, pooling="max", out_sfreq=100).fit()
     with pytest.raises(ValueError, match=r"X\[0\] has NaN"):
         UnitRecorder(net).fit().transform([[np.nan]])
     with pytest.raises(TypeError, match="got LogisticRegression"):

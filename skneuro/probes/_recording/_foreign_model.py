@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from skneuro._device import resolve_device
-from skneuro._types import Device, Estimator, Layers, Sound
+from skneuro._types import Device, Estimator, LayerName, Layers, Sound
 from skneuro.models import Recordable
 
 OnOutput = Callable[[str, Tensor], None]
@@ -27,8 +27,8 @@ _PRODUCTS = (torch.conv1d, torch.conv2d, nn.functional.linear)
 class ForeignModel:
     """A torch module or a function, with what a probe cannot find out by playing it sounds.
 
-    Most models need no wrapper: pass them to a probe directly. Either way, give the probe `sfreq`,
-    `rms` and, for a module, `layers`.
+    Most models need no wrapper: pass them to a probe directly, with `sfreq`, `rms` and, for a
+    module, `layers`. Stated here, those three go wherever the model goes.
 
     Parameters
     ----------
@@ -41,7 +41,7 @@ class ForeignModel:
         and the frames after their end are dropped. It needs `time_axis`.
     time_axis : int, mapping of layer name to int, or None, default=None
         The time axis of the outputs, batch axis included. None means the one that grows with the
-        sound.
+        sound. If none does, as in an embedding, the layer has one value for each sound.
     frame_rate : float, mapping of layer name to float, or None, default=None
         In Hz. Only needed if a frame is not a whole number of samples.
     to_rate : callable or None, default=None
@@ -49,6 +49,12 @@ class ForeignModel:
         that a layer that is never negative stays as it is, and an ``nn.ELU`` gets its alpha added.
         In any other layer, a unit is half-wave rectified above its resting level: the lower of its
         mean responses to steady noise at `rms` and 20 dB below.
+    layers : sequence of str or None, default=None
+        The layers to record unless a probe is given others.
+    sfreq, rms : float or None, default=None
+        Sampling rate in Hz and usual level of its input.
+    name : str or None, default=None
+        What comparisons of several models call it.
 
     Examples
     --------
@@ -65,6 +71,10 @@ class ForeignModel:
     time_axis: int | Mapping[str, int] | None = None
     frame_rate: float | Mapping[str, float] | None = None
     to_rate: Callable[[Tensor], Tensor] | None = None
+    layers: Layers = None
+    sfreq: float | None = None
+    rms: float | None = None
+    name: str | None = None
 
     def __sklearn_clone__(self) -> "ForeignModel":
         return self  # it is never trained or changed
@@ -99,7 +109,7 @@ class ModuleRunner:
     def __init__(self, module: nn.Module, layers: Layers, device: Device) -> None:
         self.names = _find_layers(module, layers)
         self.module, self.device = private_copy(module), device
-        self.lock, self.mode = threading.Lock(), contextlib.nullcontext
+        self.lock, self.mode = threading.RLock(), contextlib.nullcontext
 
     def for_shapes(self) -> "ModuleRunner":
         """Return a quick runner whose outputs are right only in shape.
@@ -109,6 +119,10 @@ class ModuleRunner:
         runner = copy.copy(self)
         runner.module, runner.mode = private_copy(self.module), _WithoutProducts
         return runner
+
+    def label(self, name: str) -> LayerName:
+        """Return what tables call a layer."""
+        return name
 
     def offset(self, name: str) -> float:
         """Return what to add to a layer's activations so that their floor is 0."""
@@ -158,7 +172,7 @@ class ModuleRunner:
         return {key: value for key, value in vars(self).items() if key != "lock"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, lock=threading.Lock())
+        vars(self).update(state, lock=threading.RLock())
 
 
 class FunctionRunner:
@@ -173,6 +187,10 @@ class FunctionRunner:
     def for_shapes(self) -> "FunctionRunner":
         """Return itself: a function has no twin to spoil."""
         return self
+
+    def label(self, name: str) -> LayerName:
+        """Return a layer's name, or its number if the function only numbers its outputs."""
+        return int(name) if all(one.isdecimal() for one in self.known) else name
 
     def offset(self, name: str) -> float:
         """As in `ModuleRunner`."""
@@ -190,6 +208,7 @@ class FunctionRunner:
                 enumerate(result if isinstance(result, list | tuple) else [result], start=1)
             )
         outputs = {str(name): output for name, output in result.items()}
+        self.known = list(outputs)
         for name in self.names or outputs:
             if name not in outputs:
                 raise _unknown_layer(name, list(outputs))

@@ -2,11 +2,13 @@
 
 import bisect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from skneuro._types import Device, Layers, Sound
@@ -50,18 +52,16 @@ class ForeignPreparation(Preparation):
         )
         self.surveyor = self.runner.for_shapes()
         self.shapes: dict[int, dict[str, tuple[int, ...]]] = {}
-        self.axes: dict[str, int] = {}
+        self.axes: dict[str, int | None] = {}
         self._find_input_and_axes()
         names = self.runner.names or list(self.axes)
         self.names = dict(enumerate(names, start=1))
+        self.labels = {i: self.runner.label(name) for i, name in self.names.items()}
         n, shapes = next(iter(self.shapes.items()))
         self.n_units = {
             i: math.prod(shapes[name]) // self._frames(name, n) for i, name in self.names.items()
         }
-        hops = {i: self._find_hop(name) for i, name in self.names.items()}
-        self.clocks = {
-            i: Clock(self._find_first(self.names[i], hop), hop) for i, hop in hops.items()
-        }
+        self.clocks = {i: self._find_clock(name) for i, name in self.names.items()}
         self.n_unheard = math.ceil(max(clock.first for clock in self.clocks.values()))
         self.warmup = max(self.n_unheard, round(UNKNOWN_MEMORY * self.sfreq))
         del self.surveyor
@@ -70,21 +70,58 @@ class ForeignPreparation(Preparation):
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool
     ) -> None:
         """Run the sound as it is: nothing precedes it, so a recording equals a forward pass."""
-        sound, numbers = np.concatenate(list(pieces)), {name: i for i, name in self.names.items()}
-        sound = np.pad(sound, (0, max(0, self.n_unheard + 1 - len(sound))))
+        self._play_whole([np.concatenate(list(pieces))], [listen], as_rates)
+
+    def _play_whole(
+        self, sounds: Sequence[Sound], listeners: Sequence[Listener], as_rates: bool
+    ) -> None:
+        """Run sounds of one length in one pass. Several need a model that is known to batch."""
+        numbers = {name: i for i, name in self.names.items()}
+        n_times = max(len(sounds[0]), self.n_unheard + 1)
+        inputs = [self._batch(np.pad(sound, (0, n_times - len(sound)))) for sound in sounds]
 
         def pass_on(name: str, output: Tensor) -> None:
-            layer = numbers[name]
-            values = output.movedim(self.axes[name], -1).reshape(self.n_units[layer], -1).T.float()
-            if self.n_fixed:
-                values = values[: math.ceil(len(sound) / self.clocks[layer].hop)]
-            if not values.sum().isfinite():
-                raise ValueError(f"Layer {name!r} gives NaN or infinite activations. Check rms.")
-            values = self._rates(layer, values) if as_rates else values
-            for start in range(0, len(values), _BLOCK_FRAMES):
-                listen(Block(layer, start, values[start : start + _BLOCK_FRAMES]))
+            layer, outputs = numbers[name], output.split(1) if len(sounds) > 1 else [output]
+            for own, listen in zip(outputs, listeners, strict=True):
+                values = self._as_frames(layer, own, n_times)
+                if not values.sum().isfinite():
+                    raise ValueError(
+                        f"Layer {name!r} gives NaN or infinite activations. Check rms."
+                    )
+                values = self._rates(layer, values) if as_rates else values
+                for start in range(0, len(values), _BLOCK_FRAMES):
+                    listen(Block(layer, start, values[start : start + _BLOCK_FRAMES]))
 
-        self.runner.run(self._batch(sound), pass_on, whole=False)
+        batch = np.concatenate(inputs) if len(sounds) > 1 else inputs[0]
+        self.runner.run(batch, pass_on, whole=False)
+
+    def _as_frames(self, layer: int, output: Tensor, n_times: int) -> Tensor:
+        """Lay an output out as (n_frames, n_units), without the frames that padding alone gave."""
+        axis, (first, hop) = self.axes[self.names[layer]], self.clocks[layer]
+        if axis is None:
+            return output.reshape(1, self.n_units[layer]).float()
+        output = self.arrange(output)
+        if self.n_fixed:
+            n_heard = math.ceil((n_times - first) / hop)
+            output = output.narrow(axis, 0, min(n_heard, output.shape[axis]))
+        return output.movedim(axis, -1).reshape(self.n_units[layer], -1).T.float()
+
+    @cached_property
+    def arrange(self) -> Callable[[Tensor], Tensor]:
+        """Views an output so that time has an axis of its own, if the model mixes it in."""
+        return torch.nn.Identity()
+
+    def laid_out(self, layer: int, per_unit: NDArray[Any]) -> Tensor:
+        """Shape one value for each unit so that it broadcasts against a layer's arranged output."""
+        name = self.names[layer]
+        shape = list(next(iter(self.shapes.values()))[name])
+        if (axis := self.axes[name]) is not None:
+            shape[axis] = 1
+        return torch.tensor(per_unit).reshape(shape)
+
+    def weights(self) -> Iterable[Tensor]:
+        model = self.spec.model
+        return model.state_dict().values() if isinstance(model, torch.nn.Module) else []
 
     def call_parts(self, module: torch.nn.Module, sound: Sound) -> None:
         batch = torch.as_tensor(self._batch(sound[: self.n_fixed or None]))
@@ -120,12 +157,13 @@ class ForeignPreparation(Preparation):
 
     def _shapes_at(self, n_times: int) -> dict[str, tuple[int, ...]]:
         if n_times not in self.shapes:
-            level = 0.1 if math.isnan(self.rms) else self.rms
-            noise = level * np.random.default_rng(0).standard_normal(n_times, dtype=np.float32)
+            noise = self.usual_rms * np.random.default_rng(0).standard_normal(
+                n_times, dtype=np.float32
+            )
             shapes: dict[str, tuple[int, ...]] = {}
 
             def keep(name: str, output: Tensor) -> None:
-                shapes[name] = tuple(output.shape)
+                shapes[name] = tuple(self.arrange(output).shape)
 
             runner = self.surveyor if self.shapes else self.runner  # the first pass is a real one
             try:
@@ -139,7 +177,8 @@ class ForeignPreparation(Preparation):
         return self.shapes[n_times]
 
     def _frames(self, name: str, n_times: int) -> int:
-        return self._shapes_at(n_times)[name][self.axes[name]]
+        axis = self.axes[name]
+        return 1 if axis is None else self._shapes_at(n_times)[name][axis]
 
     def _find_input_and_axes(self) -> None:
         """Try each way of batching a sound until the model runs and its outputs grow with time."""
@@ -151,7 +190,8 @@ class ForeignPreparation(Preparation):
                     lengths = [self.n_fixed] * 2 if self.n_fixed else [n, 4 * n]
                     short, long = map(self._shapes_at, lengths)
                     self.axes = {
-                        name: self._find_axis(name, short[name], long[name]) for name in short
+                        name: self._find_axis(name, short[name], long[name], seconds)
+                        for name in short
                     }
                 except LayerError as error:  # it runs, so another layout would only misread it
                     errors.append(error)
@@ -168,7 +208,9 @@ class ForeignPreparation(Preparation):
             "ForeignModel(model, front_end=...)."
         ) from errors[0]
 
-    def _find_axis(self, name: str, short: tuple[int, ...], long: tuple[int, ...]) -> int:
+    def _find_axis(
+        self, name: str, short: tuple[int, ...], long: tuple[int, ...], seconds: float
+    ) -> int | None:
         given = _for_layer(self.spec.time_axis, name)
         grown = [axis for axis, (a, b) in enumerate(zip(short, long, strict=False)) if a != b]
         if given is not None and -len(short) <= given < len(short):
@@ -176,11 +218,24 @@ class ForeignPreparation(Preparation):
                 return given
         elif given is None and len(grown) == 1 and len(short) == len(long) and 0 not in short:
             return grown[0]
+        elif given is None and short == long and 0 not in short:
+            if self.n_fixed:  # nothing can grow, so only a plain vector is known to have no time
+                is_timeless = len(short) <= 2
+            else:  # an axis of length 1 may hold frames that are longer than these sounds
+                is_timeless = 1 not in short[1:] or seconds == _SURVEY_SECONDS[-1]
+            if is_timeless:
+                return None
         raise LayerError(
             f"Layer {name!r} has no recognisable time axis: its shape is {short} for one sound and "
             f"{long} for a longer one. If the model takes a fixed length, pass ForeignModel(model, "
             "input_duration=seconds, time_axis=axis); otherwise choose another layer."
         )
+
+    def _find_clock(self, name: str) -> Clock:
+        if self.axes[name] is None:
+            return Clock(0, 0)
+        hop = self._find_hop(name)
+        return Clock(self._find_first(name, hop), hop)
 
     def _find_hop(self, name: str) -> float:
         """Find the samples per frame exactly: an error of 1% would smear every phase."""

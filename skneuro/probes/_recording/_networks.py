@@ -40,6 +40,8 @@ class NetworkPreparation(Preparation):
         self.n_units = {i: electrodes.widths[i - 1] for i in available if i in chosen}
         self.clocks = dict.fromkeys(self.n_units, Clock(0, hop))
         self.names = {i: electrodes.names.get(i, f"layer {i}") for i in self.n_units}
+        are_named = self.n_units.keys() <= electrodes.names.keys()
+        self.labels = {i: self.names[i] if are_named else i for i in self.n_units}
         if electrodes.receptive_field is None:
             self.n_unheard, self.warmup = 0, round(UNKNOWN_MEMORY * np.nan_to_num(self.sfreq))
         else:
@@ -104,7 +106,8 @@ class NetworkPreparation(Preparation):
 
 def find_encoder(front_end: list[Estimator]) -> Estimator | None:
     """Find the step that turns sound into frames, if there is one."""
-    return next((step for step in front_end if hasattr(step, "out_sfreq")), None)
+    rates = ("sfreq", "out_sfreq")
+    return next((s for s in front_end if all(getattr(s, rate, None) for rate in rates)), None)
 
 
 def through(front_end: list[Estimator], sound: Sound) -> Any:

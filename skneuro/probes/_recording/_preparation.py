@@ -1,6 +1,6 @@
 """The recording engine: play a sound to a model, and reduce its response block by block."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import add
 from typing import Any, NamedTuple, Self
 
@@ -9,9 +9,10 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from skneuro._types import Floats, Mask, Singles, Sound, SoundsLike
+from skneuro._types import Floats, LayerName, Mask, Singles, Sound, SoundsLike
 from skneuro._validation import check_sounds
 from skneuro.models import Block
+from skneuro.probes._recording._foreign_model import LayerError
 
 Listener = Callable[[Block], None]
 UNKNOWN_MEMORY = 0.25  # s of warm-up for a model that does not say how long it remembers
@@ -21,7 +22,10 @@ NEAR_SILENCE = 1e-4  # likewise; true silence would make a logarithm infinite
 
 
 class Clock(NamedTuple):
-    """A layer's frame ``i`` is there once the sound reaches sample ``first + i * hop``."""
+    """A layer's frame ``i`` is there once the sound reaches sample ``first + i * hop``.
+
+    A hop of 0 marks a layer with no time axis, whose one frame stands for the whole sound.
+    """
 
     first: float = 0
     hop: float = 1
@@ -43,6 +47,8 @@ class Preparation:
         The rate and level at which it expects sound; NaN if not known.
     n_units, clocks, names : dict
         Of each recorded layer, by layer number, rising.
+    labels : dict
+        What tables and plots call each layer: the user's name for it, or else its number.
     n_unheard : int
         Samples that the last layer needs before its first output.
     warmup : int
@@ -63,6 +69,7 @@ class Preparation:
     n_units: dict[int, int]
     clocks: dict[int, Clock]
     names: dict[int, str]
+    labels: Mapping[int, LayerName]
     n_unheard: int
     warmup: int
     has_elu_rates = False
@@ -87,6 +94,29 @@ class Preparation:
             Read rates, which are never negative, in place of raw activations.
         """
         raise NotImplementedError
+
+    def batches(self, sounds: Sequence[Sound]) -> list[list[int]]:
+        """Group the indices of the sounds that `play_each` should get together.
+
+        Parameters
+        ----------
+        sounds : sequence of arrays of shape (n_times,)
+            At the model's rate, as float32.
+        """
+        return [[index] for index in range(len(sounds))]
+
+    def play_each(self, sounds: Sequence[Sound], listeners: Sequence[Listener]) -> None:
+        """Play a batch of sounds after silence, and hand over their raw activations.
+
+        Parameters
+        ----------
+        sounds : sequence of arrays of shape (n_times,)
+            One of the groups from `batches`.
+        listeners : sequence of callable
+            One for each sound, which takes each `models.Block` of its response.
+        """
+        for sound, listen in zip(sounds, listeners, strict=True):
+            self.play([sound], listen, after_silence=True, as_rates=False)
 
     def map(self, function: Callable[[Any], Any], trials: Iterable[Any]) -> Iterator[Any]:
         """Yield `function` of each trial, in threads if that is safe and pays.
@@ -131,6 +161,19 @@ class Preparation:
             )
         return self
 
+    def require_time_axes(self) -> Self:
+        """Refuse layers that have no time course to measure."""
+        if timeless := [self.names[k] for k, clock in self.clocks.items() if clock.hop == 0]:
+            raise LayerError(
+                f"Layer {timeless[0]!r} has no time axis: its shape does not grow with the sound. "
+                "UnitRecorder can record it, but this probe needs another layer."
+            )
+        return self
+
+    def weights(self) -> Iterable[torch.Tensor]:
+        """List the model's torch weights, as far as they are known."""
+        return []
+
     def own_generators(self) -> list[Any]:
         """List the random generators that the model holds."""
         return []
@@ -149,9 +192,9 @@ class Preparation:
         """Play steady noise, to find `is_noisy` and `zeros`."""
         if self.only_follows_sound:
             return
-        level = 0.1 if np.isnan(self.rms) else self.rms
         loud, again, quiet, faint = (
-            self._steady_response(gain * level) for gain in (1, 1, _RESTING_LEVEL, NEAR_SILENCE)
+            self._steady_response(gain * self.usual_rms)
+            for gain in (1, 1, _RESTING_LEVEL, NEAR_SILENCE)
         )
         self.is_noisy = any(
             np.abs(loud[layer] - again[layer]).max() > 10 * ROUNDING * np.abs(loud[layer]).max()
@@ -186,7 +229,12 @@ class Preparation:
 
     @property
     def layers(self) -> NDArray[Any]:
-        """Each unit's layer, shape (n_units,)."""
+        """Each unit's layer as tables show it, by name or number, shape (n_units,)."""
+        return self.per_unit(self.labels.values())
+
+    @property
+    def numbers(self) -> NDArray[Any]:
+        """Each unit's layer by its number, as in a `models.Block`, shape (n_units,)."""
         return self.per_unit(self.n_units)
 
     @property
@@ -212,12 +260,34 @@ class Preparation:
     def describe(self) -> pd.DataFrame:
         """Tabulate the layers, with their frame rates in Hz and their delays in seconds."""
         rows = {
-            layer: (self.names[layer], n, self.sfreq / clock.hop, clock.first / self.sfreq)
+            layer: (
+                self.names[layer],
+                n,
+                self.sfreq / (clock.hop or np.nan),
+                clock.first / self.sfreq,
+            )
             for layer, n in self.n_units.items()
             for clock in [self.clocks[layer]]
         }
         columns = ["name", "n_units", "frame_rate", "delay"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("layer")
+
+    @property
+    def usual_rms(self) -> float:
+        """A level for test sounds: the model's own if it is known."""
+        return 0.1 if np.isnan(self.rms) else self.rms
+
+    def resting_values(self) -> dict[int, Singles]:
+        """Return each layer's mean activations in silence, after the warm-up."""
+        n_times = self.warmup + round(max(0.25 * self.sfreq, 2 * self.hops.max()))
+        noise = np.random.default_rng(0).standard_normal(n_times, dtype=np.float32)
+        edges = np.array([self.warmup, n_times])
+        try:
+            means = self.window_means(0 * noise, edges, as_rates=False)
+        except ValueError:  # the model takes a logarithm, which silence makes infinite
+            faint = noise * np.float32(NEAR_SILENCE * self.usual_rms)
+            means = self.window_means(faint, edges, as_rates=False)
+        return {k: means[self.numbers == k, 0].astype(np.float32) for k in self.n_units}
 
     def stimulus_rms(self) -> float:
         """Return the level at which to play stimuli."""
@@ -315,8 +385,11 @@ class Preparation:
         sums = {layer: np.zeros((len(edges) - 1, n + 1)) for layer, n in self.n_units.items()}
 
         def listen(block: Block) -> None:
-            rows = np.searchsorted(self.clocks[block.layer].samples(block), edges)
             values, total = block.numpy(), sums[block.layer]
+            if self.clocks[block.layer].hop == 0:  # its one frame belongs to every window
+                total += np.append(values, 1)
+                return
+            rows = np.searchsorted(self.clocks[block.layer].samples(block), edges)
             for window in np.flatnonzero(np.diff(rows)):
                 total[window, :-1] += values[rows[window] : rows[window + 1]].sum(
                     axis=0, dtype=float
@@ -348,32 +421,6 @@ class Preparation:
         self.play([sound], listen, after_silence=True, as_rates=False)
         return np.hstack(list(held.values())).T
 
-    def pooled(self, sound: Sound, pooling: str) -> Floats:
-        """Return each unit's "mean" or "max" activation over a sound, shape (n_units,).
-
-        Parameters
-        ----------
-        sound : array of shape (n_times,)
-            One sound at the model's rate, as float32.
-        pooling : {"mean", "max"}
-            How to reduce over time.
-        """
-        parts: dict[int, Any] = {layer: [] for layer in self.n_units}
-
-        def listen(block: Block) -> None:
-            n = len(block.values)
-            if pooling == "max":
-                parts[block.layer].append((block.numpy().max(axis=0), n))
-            else:
-                (sums,) = block.weighted_sums(np.ones((1, n), np.float32))
-                parts[block.layer].append((sums / n, n))
-
-        self.play([sound], listen, after_silence=True, as_rates=False)
-        pairs = [zip(*part, strict=True) for part in parts.values()]
-        if pooling == "max":
-            return np.concatenate([np.max(values, axis=0) for values, _ in pairs])
-        return np.concatenate([np.average(values, axis=0, weights=n) for values, n in pairs])
-
     def traces(self, sound: Sound, keep: Mask, as_rates: bool) -> tuple[Floats, Any]:
         """Return samples (n_times,) and the marked units' responses (n_kept, n_times).
 
@@ -388,7 +435,7 @@ class Preparation:
         as_rates : bool
             Read rates, which are never negative, in place of raw activations.
         """
-        kept = {layer: keep[self.layers == layer] for layer in np.unique(self.layers[keep])}
+        kept = {layer: keep[self.numbers == layer] for layer in np.unique(self.numbers[keep])}
         blocks: dict[int, Any] = {layer: [] for layer in kept}
 
         def listen(block: Block) -> None:

@@ -13,6 +13,8 @@ from skneuro._types import Device, Estimator, Layers
 from skneuro.models import Control, Recordable
 from skneuro.probes._recording._foreign_model import ForeignModel, Model
 from skneuro.probes._recording._foreign_preparation import ForeignPreparation
+from skneuro.probes._recording._hub_model import HubModel
+from skneuro.probes._recording._hub_preparation import HubPreparation
 from skneuro.probes._recording._networks import NetworkPreparation, find_encoder, through
 from skneuro.probes._recording._preparation import Preparation
 
@@ -25,12 +27,11 @@ def prepare_model(
     front_end, net = unwrap(model)
     front_end = copy.deepcopy(front_end)
     electrodes = net.electrodes(device) if isinstance(net, Recordable) else None
-    rates = (getattr(part, "sfreq", None) for part in [*front_end, electrodes])
-    own = next(filter(None, rates), None)
+    own = _own_rate(front_end, net, electrodes)
     if None not in (sfreq, own) and sfreq != own:
         raise ValueError(
             f"sfreq={sfreq!r}, but the model was trained at {own:g} Hz. Leave sfreq unset, and "
-            "resample sounds to the model's rate."
+            "resample sounds to the model's rate, as encoders.Resampler does."
         )
     if electrodes is not None:
         return NetworkPreparation(front_end, electrodes, layers, rms)
@@ -43,7 +44,33 @@ def prepare_model(
             net, partial(through, front_end), frame_rate=rate if is_fractional else None
         )
     spec = net if isinstance(net, ForeignModel) else ForeignModel(net)
-    return ForeignPreparation(spec, layers, own or sfreq, rms, device)
+    kind = HubPreparation if isinstance(spec, HubModel) else ForeignPreparation
+    layers, rms = spec.layers if layers is None else layers, spec.rms if rms is None else rms
+    return kind(spec, layers, own or sfreq, rms, device)
+
+
+def expected_sfreq(model: Model) -> float | None:
+    """Return the rate in Hz of the sounds that a model takes, or None if it does not say.
+
+    Parameters
+    ----------
+    model : fitted estimator, torch.nn.Module, function or ForeignModel
+        As in `ModulationProbe`.
+
+    Examples
+    --------
+    >>> from skneuro.models import load_pretrained
+    >>> expected_sfreq(load_pretrained("esc10-small")) == 16_000
+    True
+    """
+    front_end, net = unwrap(model)
+    return _own_rate(front_end, net, net.electrodes("cpu") if isinstance(net, Recordable) else None)
+
+
+def _own_rate(front_end: list[Estimator], net: Any, electrodes: Any) -> float | None:
+    listener = net if isinstance(net, ForeignModel) else electrodes
+    rates = (getattr(part, "sfreq", None) for part in [*front_end, listener])
+    return next(filter(None, rates), None)
 
 
 def unwrap(model: Model) -> tuple[list[Estimator], Any]:

@@ -1,0 +1,1 @@
+"""Take units out of a model, and see what it loses."""

@@ -1,0 +1,1 @@
+"""Predict real responses from the layers of a model."""

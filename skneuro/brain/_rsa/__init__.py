@@ -1,0 +1,1 @@
+"""Representational similarity between the layers of a model and a brain."""

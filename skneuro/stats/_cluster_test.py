@@ -1,4 +1,4 @@
-"""Permutation tests across subjects, corrected over time and channels."""
+"""Permutation tests across subjects, corrected over channels, frequencies and times."""
 
 import warnings
 from typing import Any
@@ -7,19 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from skneuro._types import Floats, RandomState
+from skneuro._threads import workers
+from skneuro._types import Floats, Indices, Info, RandomState
 from skneuro._validation import check_choice, check_count, check_number
-from skneuro.stats._comparisons import against_chance, between_groups
-from skneuro.stats._corrections import (
-    ClusterMass,
-    beyond,
-    connected_regions,
-    corrected_p_values,
-    make_correction,
-)
-from skneuro.stats._maps import Maps, check_comparable, gather, in_order_of
-from skneuro.stats._neighbours import cell_neighbours, channel_neighbours
-from skneuro.stats._result import ClusterResult
+from skneuro.stats._axes import name_axes
+from skneuro.stats._comparisons import Comparison, Questions, standard_error, values_and_chance
+from skneuro.stats._corrections import Correction, Ranking, label_regions, make_correction
+from skneuro.stats._designs import Design
+from skneuro.stats._maps import Maps, gather, gather_conditions, in_order_of
+from skneuro.stats._neighbours import find_neighbours
+from skneuro.stats._result import ClusterMasks, ClusterResult
 
 _MAX_PERMUTATIONS = 1_000_000
 
@@ -29,6 +26,7 @@ def cluster_test(
     *,
     paired_with: Any = None,
     between: ArrayLike | None = None,
+    covariate: ArrayLike | None = None,
     chance: float | None = None,
     tail: int | None = None,
     method: str = "cluster",
@@ -38,52 +36,64 @@ def cluster_test(
     alpha: float = 0.05,
     times: ArrayLike | None = None,
     train_times: ArrayLike | None = None,
+    freqs: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> ClusterResult:
-    """Test a group against chance, two conditions or two groups, corrected over time.
+    """Test against chance, between conditions or groups, or for a covariate, corrected over cells.
 
-    Against chance or between conditions, the statistic is a one-sample t, and the null comes from
-    flipping whole subjects' signs. Between groups it is Welch's t, and the p-value is the larger
-    of two: from moving people between the groups, which is exact if the groups are alike; and from
-    a wild bootstrap, which also holds if one group is noisier.
+    Against chance or between two conditions, the statistic is a one-sample t, and the null comes
+    from flipping whole subjects' signs. Two groups get Welch's t, more groups Brown and Forsythe's
+    F, more conditions the repeated-measures F, and a covariate the t of its slope. Those four
+    report the largest p-value from a permutation, which is exact if all people are alike; from
+    sign flips, which also hold if some are noisier; and, where the noise is both unequal and
+    skewed, from a bootstrap.
 
     Parameters
     ----------
-    results_or_array : list of DecodingResult, list of mne.Evoked, or array
-        One entry per subject. An array has shape (n_subjects, n_times); (n_subjects, n_channels,
-        n_times) with `adjacency`; or (n_subjects, n_train_times, n_test_times) with `train_times`.
-        If it is a mapping, a mapping or Series in the next two arguments is matched by its keys.
-    paired_with : same as `results_or_array`, or None, default=None
-        The same subjects, in the same order, in another condition. It is subtracted.
+    results_or_array : list of results, list of mne.Evoked or AverageTFR, or array
+        One entry per subject. An array has shape (n_subjects, [n_channels,] [n_freqs,]
+        [n_train_times,] n_times), and `adjacency`, `freqs` and `train_times` say which of those
+        axes it has. If it is a mapping, a mapping or Series in the next three arguments is matched
+        by its keys.
+    paired_with : same as `results_or_array`, a list or mapping of such, or None, default=None
+        The same subjects, in the same order, in another condition, which is subtracted. With
+        several other conditions, as in ``paired_with=[second, third]``, the test is whether any
+        differ.
     between : array of shape (n_subjects,) or None, default=None
-        Each subject's group, of two. The test is of the first group minus the second, in sorted
-        order or in that of a Categorical. With `paired_with`, it compares their differences.
-        Groups of unequal size need at least 4 people each.
+        Each subject's group. With two, the test is of the first minus the second, in sorted order
+        or in that of a Categorical. With more, it is whether any differ. With `paired_with`, it
+        compares their differences. Groups of unequal size need at least 4 people each.
+    covariate : array of shape (n_subjects,) or None, default=None
+        A number for each subject, such as age. The test is of the slope on it; with `paired_with`,
+        the slope of the difference. It does not combine with `between`.
     chance : float or None, default=None
         The value under the null. Decoding results carry their own, and it drops out of a
-        difference. Anything else must state it.
+        difference or a slope. Anything else must state it.
     tail : {-1, 0, 1} or None, default=None
         Below, either side of, or above chance. None means 0; but 1 for "r2" against chance, since
-        cross-validated R^2 falls below 0 when there is no effect.
+        cross-validated R^2 falls below 0 when there is no effect. An F has only its upper tail.
     method : {"cluster", "tfce", "max"}, default="cluster"
-        Cluster mass, threshold-free cluster enhancement, or the maximum t. Only "max" says that an
-        effect is present at a given time, so use it for claims about latency.
+        Cluster mass, threshold-free cluster enhancement, or the maximum statistic. Only "max" says
+        that an effect is present at a given time. For when it starts, use `latency`.
     threshold : float, dict or None, default=None
-        The t that forms clusters; None means p = 0.05. A dict asks for TFCE with MNE's settings,
-        by default ``dict(start=0, step=0.2)``.
+        The t or F that forms clusters; None means p = 0.05. A dict asks for TFCE with MNE's
+        settings, by default ``dict(start=0, step=0.2)``.
     n_permutations : int, default=1024
         The observed data count as one. If that covers every permutation, the test is exact. At
         most 1,000,000.
     adjacency : matrix of shape (n_channels, n_channels), False or None, default=None
-        Which channels are neighbours, as from `mne.channels.find_ch_adjacency`. False means none,
-        so that clusters only extend over time. For Evoked, None takes them from the sensors.
+        Which channels are neighbours, as from `mne.channels.find_ch_adjacency`; or a matrix over
+        all cells. False means none, so that each channel has its own clusters. None takes them
+        from the searchlight or the sensors.
     alpha : float, default=0.05
         The corrected p-value up to which a cluster is significant.
     times : array of shape (n_times,) or None, default=None
         In seconds, for an array.
     train_times : array of shape (n_train_times,) or None, default=None
-        Says that an array's rows are training times, in the unit of `times`.
+        Says that an array has an axis of training times, in the unit of `times`.
+    freqs : array of shape (n_freqs,) or None, default=None
+        Says that an array has an axis of frequencies, in Hz.
     random_state : int, Generator or None, default=None
         Seeds the permutations.
     n_jobs : int or None, default=None
@@ -93,6 +103,11 @@ def cluster_test(
     -------
     result : ClusterResult
         The clusters and their p-values.
+
+    See Also
+    --------
+    latency : When an effect starts or peaks.
+    prevalence : What share of people have it.
 
     References
     ----------
@@ -104,102 +119,153 @@ def cluster_test(
     --------
     >>> import numpy as np
     >>> scores = np.random.default_rng(0).normal(0.5, 0.02, (12, 50))  # simulated
-    >>> scores[:, 20:30] += 0.1
+    >>> ages = np.arange(20, 80, 5)
+    >>> scores[:, 20:30] += 0.002 * ages[:, None]
     >>> result = cluster_test(scores, chance=0.5, random_state=0)
     >>> bool(result.significant[20:30].all())
     True
+    >>> result = cluster_test(scores, covariate=ages, random_state=0)
+    >>> print(f"{result.mean[result.significant].mean():.3f} per year")
+    0.002 per year
     """
     check_choice("method", method, ("cluster", "tfce", "max"))
     method = "tfce" if isinstance(threshold, dict) and method == "cluster" else method
     check_count("n_permutations", n_permutations, maximum=_MAX_PERMUTATIONS)
     check_number("alpha", alpha, 0, 1)
-    subjects = gather(results_or_array, "results_or_array")
-    paired_with = in_order_of(results_or_array, paired_with, "paired_with")
-    between = in_order_of(results_or_array, between, "between")
-    shape, is_paired = subjects.values.shape[1:], paired_with is not None
-    if tail is None:
-        tail = int(subjects.measure == "r2" and not is_paired and between is None)
-    if tail not in (-1, 0, 1):
+    if tail not in (-1, 0, 1, None):
         raise ValueError(f"tail must be -1, 0 or 1; got {tail!r}.")
-    axes = _axes(subjects, times, train_times, adjacency)
-    neighbours = _neighbours(subjects, axes, adjacency, method)
+    subjects = gather(results_or_array, "results_or_array")
+    conditions = gather_conditions(results_or_array, subjects, paired_with)
+    between = in_order_of(results_or_array, between, "between")
+    covariate = in_order_of(results_or_array, covariate, "covariate")
+    axes = name_axes(subjects, times, train_times, freqs, adjacency is not None)
+    neighbours = find_neighbours(subjects, list(axes), adjacency, is_needed=method != "max")
 
-    values, level = _values_and_chance(subjects, paired_with, chance, between is not None)
-    rng = np.random.default_rng(random_state)
-    if between is None:
-        comparison = against_chance(values, level, n_permutations, tail, rng)
-    else:
-        comparison = between_groups(values - level, between, n_permutations, rng)
-    design = comparison.design
-    _warn_if_out_of_reach(design.n_distinct(tail), len(values), alpha)
+    if tail is None:
+        is_against_chance = paired_with is None and between is None and covariate is None
+        tail = int(subjects.measure == "r2" and is_against_chance)
+    questions = Questions(n_permutations, tail, np.random.default_rng(random_state))
+    comparison = _compare(questions, conditions, between, covariate, chance)
+    design, levels = comparison.design, comparison.levels
+    if levels is not None:
+        if tail == -1:
+            raise ValueError("An F says that levels differ, in no direction. Leave tail out.")
+        tail = 1
+    _warn_if_out_of_reach(design.n_distinct, len(subjects.values), alpha)
     correction = make_correction(method, threshold, tail, design.degrees_of_freedom)
 
-    t_values = design.t_values(design.permutations[:1])[:, 0]
-    under_each_null = [
-        corrected_p_values(null.t_values, null.permutations, correction, tail, neighbours, n_jobs)
-        for null in (design, *comparison.safeguards)
-    ]
-    cell_p_values = np.max(under_each_null, axis=0)
-    if isinstance(correction, ClusterMass):
-        members = connected_regions(beyond(t_values, tail, correction.threshold), neighbours)
-    else:
-        members = connected_regions(np.sign(t_values) * (cell_p_values <= alpha), neighbours)
-    p_values = np.array([cell_p_values[member].max() for member in members])
-    order = np.lexsort(np.array([[-abs(t_values[m].sum()) for m in members], p_values]))
-    clusters = np.zeros((len(members), len(t_values)), dtype=bool)
-    for mask, index in zip(clusters, order, strict=True):
-        mask[members[index]] = True
+    scores, cell_p_values = _rank_cells(design, correction, tail, neighbours, n_jobs)
+    in_regions = scores if method == "cluster" else scores * (cell_p_values <= alpha)
+    labels, p_values = _sort_regions(label_regions(in_regions, neighbours), cell_p_values, design)
+    shape = subjects.values.shape[1:]
     return ClusterResult(
-        clusters=list(clusters.reshape(-1, *shape)),
-        p_values=p_values[order],
+        clusters=ClusterMasks(labels.reshape(shape)),
+        p_values=p_values,
         point_p_values=None if method == "cluster" else cell_p_values.reshape(shape),
-        t_values=t_values.reshape(shape),
+        t_values=design.observed.reshape(shape),
         mean=comparison.mean,
         standard_error=comparison.standard_error,
+        level_means=None if levels is None else np.array([one.mean(axis=0) for one in levels]),
+        level_errors=None if levels is None else np.array([standard_error(one) for one in levels]),
         chance=float(np.mean(comparison.chance)),
         chance_scores=comparison.chance if np.ptp(comparison.chance) > 1e-12 else None,
+        times=axes.get("time", axes.get("test_time", np.empty(0))),
+        train_times=axes.get("train_time"),
+        channels=axes.get("channel"),
+        coordinates=axes,
+        info=_sensors(subjects.info),
         settings={
             "measure": subjects.measure,
             "channel_types": subjects.info and subjects.info.get_channel_types(),
-            "paired": is_paired,
-            "groups": comparison.group_sizes,
-            "n_subjects": len(values),
+            "paired": paired_with is not None,
+            **{"groups": None, "conditions": None, "covariate": None} | comparison.settings,
+            "n_subjects": len(subjects.values),
+            "statistic": "t" if levels is None else "F",
+            "degrees_of_freedom": design.degrees_of_freedom,
+            "nulls": [null.name for null in design.nulls],
             "method": method,
             "tail": tail,
             "threshold": getattr(correction, "threshold", vars(correction) or 0.0),
-            "n_permutations": len(design.permutations),
+            "n_permutations": len(design.nulls[0].draws) + 1,
             "exact": design.is_exact,
             "alpha": alpha,
             "time_unit": subjects.time_unit if times is None else "s",
             "random_state": random_state,
         },
-        **axes,
     )
 
 
-def _values_and_chance(
-    subjects: Maps, paired_with: Any, chance: float | None, has_groups: bool
-) -> tuple[Floats, Floats]:
-    """Find what is tested, and its value under the null; both (n_subjects, ...)."""
-    values, level = subjects.values, subjects.chance
-    if paired_with is not None:
-        if chance is not None and chance != 0:
-            raise ValueError(
-                f"chance={chance!r} does not suit a paired test: it drops out of the difference, "
-                "which is tested against 0. Leave chance out."
-            )
-        other = gather(paired_with, "paired_with")
-        check_comparable(subjects, other)
-        values = values - other.values
-        level = 0.0 if level is None or other.chance is None else level - other.chance
-    elif chance is not None:
-        level = check_number("chance", chance)
-    if level is None and not has_groups:
+def _compare(
+    questions: Questions,
+    conditions: dict[Any, Maps],
+    between: ArrayLike | None,
+    covariate: ArrayLike | None,
+    chance: float | None,
+) -> Comparison:
+    """Choose the question that the arguments ask."""
+    if any(maps.share_training for maps in conditions.values()):
         raise ValueError(
-            "chance must be stated: for example 0.5 for two-class AUC, or 0 for amplitudes and "
-            "differences."
+            "These people were held out from each other's training sets, so their scores are not "
+            "independent. Test them with decode_across_subjects(..., n_permutations=...)."
         )
-    return values, np.broadcast_to(0.0 if level is None else level, values.shape)
+    if len(conditions) > 1 and chance is not None and chance != 0:
+        raise ValueError(
+            f"chance={chance!r} does not suit a paired test: it drops out of the difference, "
+            "which is tested against 0. Leave chance out."
+        )
+    if between is not None and covariate is not None:
+        raise ValueError("Pass between or covariate, not both: a test answers one question.")
+    is_about_people = between is not None or covariate is not None
+    if len(conditions) > 2:
+        if is_about_people:
+            raise ValueError(
+                "between and covariate test one map per person, but paired_with holds several "
+                "conditions. Pass one of them, and the test is of that difference."
+            )
+        return questions.between_conditions(conditions)
+    values, level = values_and_chance(list(conditions.values()), chance, not is_about_people)
+    if between is not None:
+        return questions.between_groups(values, level, between)
+    if covariate is not None:
+        return questions.with_covariate(values, level, covariate)
+    return questions.against_chance(values, level)
+
+
+def _rank_cells(
+    design: Design,
+    correction: Correction,
+    tail: int,
+    neighbours: sparse.csr_array,
+    n_jobs: int | None,
+) -> tuple[Floats, Floats]:
+    """Score each cell, and find its largest p-value under any of the design's nulls."""
+    graph = neighbours.indptr.astype(np.uint32), neighbours.indices.astype(np.uint32)
+    with workers(n_jobs) as threads:
+        ranking = Ranking(correction, tail, graph, threads)
+        scores = ranking.score(design.observed[None])[0]
+        p_values = [
+            ranking.p_values(scores, null.statistic, null.draws, null.is_lopsided)
+            for null in design.nulls
+        ]
+    return scores, np.max(p_values, axis=0)
+
+
+def _sort_regions(labels: Indices, cell_p_values: Floats, design: Design) -> tuple[Indices, Floats]:
+    """Renumber the regions by rising p-value and then falling mass, and list their p-values."""
+    p_values = np.zeros(labels.max() + 1)
+    np.maximum.at(p_values, labels, cell_p_values)
+    masses = np.abs(np.bincount(labels, design.observed))
+    order = np.lexsort([-masses[1:], p_values[1:]])
+    return np.r_[0, 1 + np.argsort(order)][labels], p_values[1:][order]
+
+
+def _sensors(info: Info | None) -> Info | None:
+    """Keep the first subject's sensors, without what identifies that person."""
+    if info is None:
+        return None
+    info = info.copy()
+    info["subject_info"] = info["description"] = info["experimenter"] = None
+    return info.set_meas_date(None)
 
 
 def _warn_if_out_of_reach(n_distinct: int, n_subjects: int, alpha: float) -> None:
@@ -209,46 +275,3 @@ def _warn_if_out_of_reach(n_distinct: int, n_subjects: int, alpha: float) -> Non
             f"{1 / n_distinct:.3g}: significance at {alpha:g} is out of reach.",
             stacklevel=3,
         )
-
-
-def _axes(
-    subjects: Maps, times: ArrayLike | None, train_times: ArrayLike | None, adjacency: Any
-) -> dict[str, Any]:
-    """Name the axes from what the data or the caller say, and never from their shape."""
-    shape = subjects.values.shape[1:]
-    if times is None:
-        times = np.arange(shape[-1]) if subjects.times is None else subjects.times
-    axes: dict[str, Any] = {"times": np.asarray(times, dtype=np.float64)}
-    if axes["times"].shape != shape[-1:]:
-        raise ValueError(f"times has shape {np.shape(times)}, but the data have {shape[-1]} times.")
-    train_times = subjects.train_times if train_times is None else train_times
-    if train_times is not None:
-        if subjects.info is not None or np.shape(train_times) != shape[:-1] or len(shape) == 1:
-            raise ValueError(
-                f"train_times has shape {np.shape(train_times)}, but it must match the rows of a "
-                f"generalisation matrix, and each subject's data have shape {shape}."
-            )
-        axes["train_times"] = np.asarray(train_times, dtype=np.float64)
-    elif subjects.info is not None:
-        axes["channels"] = subjects.info.ch_names
-    elif len(shape) == 2 and adjacency is not None:
-        axes["channels"] = list(range(shape[0]))
-    return axes
-
-
-def _neighbours(
-    subjects: Maps, axes: dict[str, Any], adjacency: Any, method: str
-) -> sparse.coo_array:
-    shape = subjects.values.shape[1:]
-    if adjacency is None and len(shape) == 2 and "train_times" not in axes:
-        if method == "max" or shape[0] == 1:  # the test does not depend on the neighbours
-            adjacency = False
-        elif subjects.info is not None:
-            adjacency = channel_neighbours(subjects.info)
-        else:
-            raise ValueError(
-                f"The array has shape {subjects.values.shape}, which does not say what its rows "
-                "are. For channels, pass adjacency, or adjacency=False if none are neighbours. "
-                "For a generalisation matrix, pass train_times."
-            )
-    return cell_neighbours(shape, adjacency)

@@ -2,8 +2,6 @@
 
 With two tails, a permutation counts with its largest mass of either sign. MNE does that for one
 sample, but between groups it takes the highest signed mass, which gives too many false positives.
-
-A block of permutations is one graph for SciPy to label.
 """
 
 from collections.abc import Callable
@@ -14,29 +12,31 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import t as t_distribution
+from scipy.special import fdtri, stdtrit
 
-from skneuro._threads import workers
+from skneuro._threads import Workers
 from skneuro._types import Floats, Indices
-from skneuro._validation import check_choice, check_number
+from skneuro._validation import check_choice, check_number, check_positive
+from skneuro.stats._scoring import Cells, cluster_masses, enhanced
 
 _BLOCK_VALUES = 2**17
+_FEWEST_ROWS = 8  # in a block; with fewer, a large map's products wait for memory
+_MAX_LEVELS = 10_000_000
 
-Edges = tuple[Indices, Indices]  # the two cells of each pair of neighbours
+Graph = tuple[Cells, Cells]  # where each cell's neighbours start, and those neighbours
 
 
 @dataclass(frozen=True)
 class ClusterMass:
-    """Score each cell whose t passes `threshold` by the sum of t in its cluster."""
+    """Score each cell that passes `threshold` by the sum of the statistic over its cluster."""
 
     threshold: float
 
-    def score(self, t: Floats, tail: int, edges: Edges) -> tuple[Indices, Floats]:
-        """List the flat indices in `t` (n_cells, n_permutations) that count, and their scores."""
-        cells, pairs = _graph(beyond(t, tail, self.threshold), *edges)
-        labels = _labels(len(cells), pairs)
-        masses = np.bincount(labels, np.abs(t.ravel()[cells]))
-        return cells, masses[labels].astype(np.float64, copy=False)
+    def score(self, maps: Floats, tail: int, graph: Graph) -> Floats:
+        """Score `maps` (n_maps, n_cells) with each cell's sign, or 0 where it does not count."""
+        low = -self.threshold if tail <= 0 else -np.inf
+        high = self.threshold if tail >= 0 else np.inf
+        return cluster_masses(maps, low, high, *graph)
 
 
 @dataclass(frozen=True)
@@ -48,39 +48,36 @@ class TFCE:
     h_power: float = 2
     e_power: float = 0.5
 
-    def score(self, t: Floats, tail: int, edges: Edges) -> tuple[Indices, Floats]:
+    def score(self, maps: Floats, tail: int, graph: Graph) -> Floats:
         """As in `ClusterMass`."""
-        cells, pairs = _graph(beyond(t, tail, self.start), *edges)
-        heights = np.abs(t.ravel()[cells])
-        scores, above = np.zeros(len(heights)), np.arange(len(heights))
-        levels = np.arange(self.start, heights.max(initial=self.start), self.step, dtype=float)
-        for level, rise in zip(levels, np.diff(levels, prepend=0), strict=True):
-            if rise:
-                kept = heights[above] > level
-                pairs = np.compress(kept[pairs[0]] & kept[pairs[1]], pairs, axis=1)
-                above, pairs = above[kept], (np.cumsum(kept, dtype=np.int32) - 1)[pairs]
-                labels = _labels(len(above), pairs)
-                extents = np.bincount(labels)
-                scores[above] += (extents**self.e_power * level**self.h_power * rise)[labels]
-        return cells, scores
+        maps = _tested_side(maps, tail)
+        n_levels = int(max(maps.max() - self.start, -maps.min() - self.start, 0) / self.step) + 2
+        if n_levels > _MAX_LEVELS:
+            raise ValueError(f"A step of {self.step:g} gives TFCE {n_levels:,} levels. Raise it.")
+        levels = self.start + self.step * np.arange(n_levels, dtype=float)
+        totals = np.r_[0, np.cumsum(levels**self.h_power * np.diff(levels, prepend=0))]
+        gains = np.arange(maps.shape[1] + 1, dtype=float) ** self.e_power
+        return enhanced(maps, levels, totals, gains, *graph)
 
 
 class MaxT:
-    """Score each cell by its own t."""
+    """Score each cell by its own statistic."""
 
-    def score(self, t: Floats, tail: int, edges: Edges) -> tuple[Indices, Floats]:
+    def score(self, maps: Floats, tail: int, graph: Graph) -> Floats:
         """As in `ClusterMass`."""
-        cells = np.flatnonzero(beyond(t, tail, 0))
-        return cells, np.abs(t.ravel()[cells])
+        return _tested_side(maps, tail)
 
 
 Correction = ClusterMass | TFCE | MaxT
 
 
 def make_correction(
-    method: str, threshold: float | dict[str, float] | None, tail: int, n_free: int
+    method: str, threshold: float | dict[str, float] | None, tail: int, n_free: tuple[int, ...]
 ) -> Correction:
-    """Interpret the arguments of `cluster_test`. A threshold's sign does not matter."""
+    """Interpret the arguments of `cluster_test`. A threshold's sign does not matter.
+
+    `n_free` holds the degrees of freedom: one number for a t, and two for an F.
+    """
     if threshold is not None and (
         method == "max" or isinstance(threshold, dict) != (method == "tfce")
     ):
@@ -88,87 +85,86 @@ def make_correction(
     if method == "max":
         return MaxT()
     if method == "tfce":
-        settings = threshold if isinstance(threshold, dict) else {}
-        for key in settings:
+        settings = {}
+        for key, value in (threshold if isinstance(threshold, dict) else {}).items():
             check_choice("A key of threshold", key, asdict(TFCE()))
-        return TFCE(**{key: abs(value) for key, value in settings.items()})
-    if threshold is None:
-        return ClusterMass(float(t_distribution.isf(0.05 if tail else 0.025, n_free)))
-    return ClusterMass(abs(check_number("threshold", threshold)))
+            settings[key] = abs(check_number(f"threshold[{key!r}]", value))
+        check_positive("threshold['step']", settings.get("step", TFCE.step))
+        return TFCE(**settings)
+    if threshold is not None:
+        return ClusterMass(abs(check_number("threshold", threshold)))
+    if len(n_free) == 2:
+        return ClusterMass(float(fdtri(*n_free, 0.95)))
+    return ClusterMass(float(stdtrit(*n_free, 0.95 if tail else 0.975)))
 
 
-def corrected_p_values(
-    statistic: Callable[[Floats], Floats],
-    permutations: Floats,
-    correction: Correction,
-    tail: int,
-    neighbours: sparse.coo_array,
-    n_jobs: int | None,
-) -> Floats:
-    """Rank each cell's score among the permutations' highest. A cell that does not count gets 1.
+@dataclass(frozen=True)
+class Ranking:
+    """Ranks the cells of a map among the highest scores of maps that were drawn under a null."""
 
-    Parameters
-    ----------
-    statistic : callable
-        Turns some rows of `permutations` into t, of shape (n_cells, n_rows).
-    permutations : array of shape (n_permutations, ...)
-        The first row stands for the data as observed.
-    correction : ClusterMass, TFCE or MaxT
-    tail : {-1, 0, 1}
-    neighbours : matrix of shape (n_cells, n_cells)
-    n_jobs : int or None
-    """
-    edges = sparse.triu(abs(neighbours) + abs(neighbours).T, 1, "csr").nonzero()
+    correction: Correction
+    tail: int
+    graph: Graph
+    threads: Workers
 
-    def maxima(block: Floats) -> Floats:
-        cells, scores = correction.score(statistic(block), tail, edges)
-        largest = np.zeros(len(block))
-        np.maximum.at(largest, cells % len(block), scores)
-        return largest
+    def score(self, maps: Floats) -> Floats:
+        """Score `maps`, of shape (n_maps, n_cells)."""
+        return self.correction.score(maps, self.tail, self.graph)
 
-    p_values, n_permutations = np.ones(neighbours.shape[0]), len(permutations)
-    with workers(n_jobs) as threads:
-        cells, scores = correction.score(statistic(permutations[:1]), tail, edges)
-        if len(cells) == 0:
-            return p_values
-        n_blocks = max(threads.n_threads, n_permutations * len(p_values) // _BLOCK_VALUES)
-        blocks = np.array_split(permutations, min(n_blocks, n_permutations))
-        null = np.concatenate(list(threads.map(maxima, blocks)))
-    null[0] = scores.max()  # the observed data, even if rounding moved a t across a threshold
-    n_lower = np.searchsorted(np.sort(null), scores * (1 - 1e-10))
-    p_values[cells] = (n_permutations - n_lower) / n_permutations
-    return p_values
+    def p_values(
+        self,
+        scores: Floats,
+        statistic: Callable[[NDArray[Any]], Floats],
+        draws: NDArray[Any],
+        is_lopsided: bool,
+    ) -> Floats:
+        """Find each cell's corrected p-value. The data count as one more draw.
+
+        Parameters
+        ----------
+        scores : array of shape (n_cells,)
+            Of the data. A cell that scores 0 gets a p-value of 1.
+        statistic : callable
+            Turns some rows of `draws` into maps of shape (n_rows, n_cells).
+        draws : array of shape (n_draws, ...)
+        is_lopsided : bool
+            Whether two tails are ranked apart, each with half of alpha.
+        """
+        if not scores.any() or len(draws) == 0:
+            return np.ones(len(scores))
+
+        def extremes(block: NDArray[Any]) -> Floats:
+            drawn = self.score(statistic(block))
+            return np.array([drawn.max(axis=1), -drawn.min(axis=1)])
+
+        n_rows = max(_FEWEST_ROWS, _BLOCK_VALUES // len(scores))
+        n_rows = min(n_rows, -(-len(draws) // self.threads.n_threads))
+        blocks = (draws[start : start + n_rows] for start in range(0, len(draws), n_rows))
+        highest, lowest = np.hstack(list(self.threads.map(extremes, blocks)))
+        if is_lopsided and self.tail == 0:
+            one_sided = np.where(scores > 0, _ranks(scores, highest), _ranks(scores, lowest))
+            p_values = np.minimum(2 * one_sided, 1)
+        else:
+            p_values = _ranks(scores, np.maximum(highest, lowest))
+        return np.where(scores != 0, p_values, 1)
 
 
-def connected_regions(signs: NDArray[Any], neighbours: sparse.coo_array) -> list[Indices]:
-    """Group the cells that are not 0 into connected regions of one sign."""
-    regions: list[Indices] = []
-    links = neighbours.tocsr()
+def label_regions(signs: Floats, neighbours: sparse.csr_array) -> Indices:
+    """Label the connected regions of one sign from 1, and leave 0 where `signs` is 0."""
+    labels = np.zeros(len(signs), np.intp)
     for cells in (np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)):
         if len(cells):
-            labels = connected_components(links[cells][:, cells], directed=False)[1]
-            ends = np.cumsum(np.bincount(labels))
-            regions += np.split(cells[np.argsort(labels, kind="stable")], ends[:-1])
-    return regions
+            regions = connected_components(neighbours[cells][:, cells], directed=False)[1]
+            labels[cells] = labels.max() + 1 + regions
+    return labels
 
 
-def beyond(t: Floats, tail: int, threshold: float) -> NDArray[np.int8]:
-    """Mark with 1 and -1 the values that pass the threshold in a direction that `tail` tests."""
-    above, below = (tail >= 0) & (t > threshold), (tail <= 0) & (t < -threshold)
-    return above.view(np.int8) - below.view(np.int8)
+def _ranks(scores: Floats, null: Floats) -> Floats:
+    n_lower = np.searchsorted(np.sort(null), np.abs(scores) * (1 - 1e-10))  # ties, despite rounding
+    return (len(null) + 1 - n_lower) / (len(null) + 1)
 
 
-def _graph(
-    sides: NDArray[np.int8], first: Indices, second: Indices
-) -> tuple[Indices, NDArray[Any]]:
-    """List the entries that are not 0, and the neighbours (2, n_pairs) among those of one side."""
-    cells, n_flips = np.flatnonzero(sides), sides.shape[1]
-    places = np.empty(sides.size, np.int32)
-    places[cells] = np.arange(len(cells))
-    edge, flip = np.divmod(np.flatnonzero(sides[first] * sides[second] > 0), n_flips)
-    return cells, np.array([places[ends[edge] * n_flips + flip] for ends in (first, second)])
-
-
-def _labels(n_cells: int, pairs: Indices) -> Indices:
-    graph = sparse.csr_array((np.ones(pairs.shape[1]), pairs), shape=(n_cells, n_cells))
-    return connected_components(graph, directed=False)[1]
+def _tested_side(maps: Floats, tail: int) -> Floats:
+    if tail == 0:
+        return maps
+    return np.maximum(maps, 0) if tail > 0 else np.minimum(maps, 0)

@@ -1,8 +1,8 @@
-"""Gather one map per subject from decoding results, `mne.Evoked` objects or an array."""
+"""Gather one map per subject from decoding results, MNE's averages or an array."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import mne
@@ -12,46 +12,70 @@ import pandas as pd
 from skneuro._types import Floats
 from skneuro._validation import check_same_times, check_unmasked, pick_channels
 
+_MAX_AXES = 4  # channels, frequencies, and training and test times
+
 
 @dataclass(frozen=True)
 class Maps:
-    """Maps of shape (n_subjects, [n_rows,] n_times), and what is known about them."""
+    """Maps of shape (n_subjects, ...), and what is known about them."""
 
     values: Floats
-    chance: Any = None  # broadcasts against `values`
-    times: Floats | None = None
-    train_times: Floats | None = None
+    chance: Floats | None = None  # like `values`
+    axes: dict[str, Any] | None = None  # the name and coordinates of each axis of one map
     info: Any = None
+    adjacency: Any = None  # of the channels
     measure: str = "Value"
     time_unit: str = "s"
+    share_training: bool = False  # held-out people, whose scores are not independent
 
 
 def gather(data: Any, name: str) -> Maps:
     """Stack the subjects, and check that their axes and measures agree."""
-    if hasattr(data, "fold_scores") or isinstance(data, mne.Evoked):
+    if _is_subject(data):
         raise ValueError(
             f"{name} is one subject's result, but the test needs a list with one per subject. "
             "Folds are not independent; for one subject, use decode(n_permutations=...)."
         )
-    items = list(data.values() if isinstance(data, Mapping) else data)
+    items = _entries(data.to_numpy() if isinstance(data, pd.DataFrame) else data)
     check_unmasked(items, name)
     if len(items) < 2:
         raise ValueError(f"{name} has {len(items)} subjects, but the test needs at least 2.")
-    if all(hasattr(item, "fold_scores") for item in items):
-        subjects = _from_results(items, name)
-    elif all(isinstance(item, mne.Evoked) for item in items):
-        subjects = _from_evoked(items, name)
+    if all(map(_is_subject, items)):
+        subjects = _combine([_read(item, f"{name}[{i}]") for i, item in enumerate(items)], name)
     else:
         subjects = Maps(_stack(items, name), time_unit="samples")
-    if subjects.values.ndim not in (2, 3) or subjects.values.size == 0:
+    if not 1 <= subjects.values.ndim - 1 <= _MAX_AXES or subjects.values.size == 0:
         raise ValueError(
-            f"{name} must have shape (n_subjects, n_times) or (n_subjects, n_rows, n_times); "
-            f"got {subjects.values.shape}."
+            f"{name} must have shape (n_subjects, [n_channels,] [n_freqs,] n_times); got "
+            f"{subjects.values.shape}."
         )
     finite = np.isfinite(subjects.values).reshape(len(items), -1).all(axis=1)
     if not finite.all():
         raise ValueError(f"{name}[{finite.argmin()}] has NaN or infinite values.")
     return subjects
+
+
+def gather_conditions(data: Any, first: Maps, paired_with: Any) -> dict[Any, Maps]:
+    """Read `paired_with` as one more condition or several, and name them. `data` gave `first`."""
+    if paired_with is None:
+        return {1: first}
+    given = {2: paired_with}
+    if _depth(paired_with) == first.values.ndim + 1:
+        is_named = isinstance(paired_with, Mapping)
+        given = dict(paired_with if is_named else enumerate(paired_with, start=2))
+    conditions = {"first" if 1 in given or 2 not in given else 1: first}
+    if conditions.keys() & given.keys():
+        raise ValueError("'first' names the first argument, so paired_with needs another name.")
+    for key, condition in given.items():
+        name = "paired_with" if len(given) == 1 else f"paired_with (condition {key!r})"
+        other = gather(in_order_of(data, condition, name), name)
+        if len(other.values) != len(first.values):
+            raise ValueError(
+                "A paired test needs the same subjects in each condition, but the shapes are "
+                f"{first.values.shape} and, in {name}, {other.values.shape}."
+            )
+        conditions[key] = _align(other, first, name, "the first condition")
+    return conditions
 
 
 def in_order_of(data: Any, other: Any, name: str) -> Any:
@@ -66,21 +90,22 @@ def in_order_of(data: Any, other: Any, name: str) -> Any:
     return other.loc[list(data)] if isinstance(other, pd.Series) else [other[key] for key in data]
 
 
-def check_comparable(first: Maps, second: Maps) -> None:
-    """Require the two sides of a paired test to match."""
-    if first.values.shape != second.values.shape:
-        raise ValueError(
-            "A paired test needs the same subjects and axes on both sides, but the shapes are "
-            f"{first.values.shape} and {second.values.shape}."
-        )
-    if first.times is not None and second.times is not None:
-        check_same_times(first.times, second.times, "The two sides")
-        if first.train_times is not None and second.train_times is not None:
-            check_same_times(first.train_times, second.train_times, "The two sides")
-        if first.measure != second.measure:
-            raise ValueError(f"The two sides measure {first.measure} and {second.measure}.")
-    if first.info and second.info and first.info.ch_names != second.info.ch_names:
-        raise ValueError("The two sides differ in their good channels, or in their order.")
+def _entries(data: Any) -> list[Any]:
+    return list(data.values() if isinstance(data, Mapping) else data)
+
+
+def _is_subject(item: Any) -> bool:
+    is_result = hasattr(item, "scores") and hasattr(item, "dims")
+    return is_result or isinstance(item, mne.Evoked | mne.time_frequency.AverageTFR)
+
+
+def _depth(data: Any) -> int:
+    """Count the axes of nested lists, mappings, arrays and results."""
+    if _is_subject(data):
+        return np.ndim(data.scores if hasattr(data, "scores") else data.data)
+    if isinstance(data, Mapping | list | tuple) and len(data):
+        return 1 + _depth(_entries(data)[0])
+    return np.ndim(data)
 
 
 def _stack(items: list[Any], name: str) -> Floats:
@@ -92,43 +117,94 @@ def _stack(items: list[Any], name: str) -> Floats:
                 f"{name}[{index}] has shape {np.shape(item)}, but {name}[0] has "
                 f"{np.shape(items[0])}."
             )
+        if np.iscomplexobj(item):
+            raise ValueError(f"{name}[{index}] is complex. Test its power or amplitude.")
     return np.array(items, dtype=np.float64)
 
 
-def _from_results(results: list[Any], name: str) -> Maps:
-    first = results[0]
-    for index, result in enumerate(results):
-        if result.untestable is not None:
-            raise ValueError(f"{name}[{index}] cannot be tested: {result.untestable}")
-        check_same_times(first.times, result.times, f"{name}[0] and {name}[{index}]")
-        check_same_times(first.test_times, result.test_times, f"{name}[0] and {name}[{index}]")
-        if result.scoring != first.scoring:
-            raise ValueError(f"{name} mixes the scores {first.scoring} and {result.scoring}.")
-    values = _stack([result.scores for result in results], name)
-    chance = np.empty_like(values)
-    for row, result in zip(chance, results, strict=True):
-        row[...] = result.chance if result.chance_scores is None else result.chance_scores
+def _read(item: Any, name: str) -> Maps:
+    """Read one subject, as a group of one."""
+    if not hasattr(item, "scores"):
+        rows = pick_channels(item.info)
+        info = mne.pick_info(item.info, rows, verbose="error")
+        freqs = {} if isinstance(item, mne.Evoked) else {"frequency": item.freqs}
+        return Maps(
+            _stack([item.data[rows]], name),
+            axes={"channel": info.ch_names, **freqs, "time": item.times},
+            info=info,
+            measure="Power" if freqs else "Amplitude",
+        )
+    if (reason := getattr(item, "untestable", None)) is not None:
+        raise ValueError(f"{name} cannot be tested: {reason}")
+    chance = item.chance if getattr(item, "chance_scores", None) is None else item.chance_scores
+    values = np.asarray(item.scores, dtype=np.float64)[None]
     return Maps(
         values,
-        None if np.isnan(chance).any() else chance,
-        first.test_times,
-        first.axes.get("train_time"),
-        measure=first.scoring,
-        time_unit="s" if first.settings["sfreq"] else "samples",
+        chance=None if np.isnan(chance).any() else np.broadcast_to(chance, values.shape),
+        axes=dict(item.axes),
+        info=getattr(item, "info", None) if "channel" in item.dims else None,
+        adjacency=getattr(item, "adjacency", None),
+        measure=item.scoring,
+        time_unit="s" if item.settings["sfreq"] else "samples",
+        share_training=bool(item.settings.get("across_subjects")),
     )
 
 
-def _from_evoked(evokeds: list[Any], name: str) -> Maps:
-    first = evokeds[0]
-    info = mne.pick_info(first.info, pick_channels(first.info), verbose="error")
-    maps = []
-    for index, evoked in enumerate(evokeds):
-        check_same_times(first.times, evoked.times, f"{name}[0] and {name}[{index}]")
-        good = {evoked.ch_names[row]: row for row in pick_channels(evoked.info)}
-        if good.keys() != set(info.ch_names):
+def _combine(people: list[Maps], name: str) -> Maps:
+    people = [_align(one, people[0], f"{name}[{i}]", f"{name}[0]") for i, one in enumerate(people)]
+    chances = [one.chance for one in people if one.chance is not None]
+    return replace(
+        people[0],
+        values=np.concatenate([one.values for one in people]),
+        chance=np.concatenate(chances) if len(chances) == len(people) else None,
+        share_training=any(one.share_training for one in people),
+    )
+
+
+def _align(maps: Maps, first: Maps, name: str, first_name: str) -> Maps:
+    """Require the axes and measure of `first` in `maps`, and reorder its channels to match."""
+    if maps.axes is not None and first.axes is not None:
+        if maps.measure != first.measure:
             raise ValueError(
-                f"{name}[{index}] has other good channels than {name}[0]. Interpolate bad ones, "
-                "or use mne.equalize_channels."
+                f"The test mixes the scores {first.measure} of {first_name} and {maps.measure} of "
+                f"{name}."
             )
-        maps.append(evoked.data[[good[channel] for channel in info.ch_names]])
-    return Maps(_stack(maps, name), times=first.times, info=info, measure="Amplitude")
+        if list(maps.axes) != list(first.axes):
+            raise ValueError(
+                f"{name} has the axes {tuple(maps.axes)}, but {first_name} has {tuple(first.axes)}."
+            )
+        for dim, points in maps.axes.items():
+            if dim.endswith("time"):
+                check_same_times(first.axes[dim], points, f"{first_name} and {name}")
+            elif dim == "channel":
+                maps = _with_channels(maps, list(points), list(first.axes[dim]), name, first_name)
+            elif not _are_same(points, first.axes[dim]):
+                raise ValueError(f"{first_name} and {name} differ along the axis {dim!r}.")
+    if maps.values.shape[1:] != first.values.shape[1:]:
+        raise ValueError(
+            f"The shapes of {first_name} and {name} must agree, but are {first.values.shape} and "
+            f"{maps.values.shape}."
+        )
+    return maps
+
+
+def _with_channels(
+    maps: Maps, own: list[Any], wanted: list[Any], name: str, first_name: str
+) -> Maps:
+    if own == wanted:
+        return maps
+    if differing := sorted(map(str, set(own) ^ set(wanted))):
+        raise ValueError(
+            f"{name} has other good channels than {first_name}: {', '.join(differing[:5])}. "
+            "Interpolate bad ones, or use mne.equalize_channels."
+        )
+    rows = pd.Index(own).get_indexer(wanted)
+    chance = None if maps.chance is None else maps.chance[:, rows]
+    return replace(maps, values=maps.values[:, rows], chance=chance)
+
+
+def _are_same(first: Any, second: Any) -> bool:
+    first, second = np.asarray(first), np.asarray(second)
+    if first.shape == second.shape and first.dtype.kind == second.dtype.kind == "f":
+        return np.allclose(first, second)
+    return np.array_equal(first, second)

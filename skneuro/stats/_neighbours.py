@@ -1,5 +1,7 @@
 """Which cells of a map are neighbours, and so may join into a cluster."""
 
+import functools
+import math
 from typing import Any
 
 import mne
@@ -10,25 +12,53 @@ from scipy.spatial import QhullError
 from scipy.spatial.distance import pdist, squareform
 
 from skneuro._types import Info
+from skneuro.stats._maps import Maps
 
 
-def cell_neighbours(shape: tuple[int, ...], adjacency: Any) -> sparse.coo_array:
-    """Build the adjacency of all cells of `shape`, flattened in C order.
+def find_neighbours(
+    subjects: Maps, dims: list[str], adjacency: Any, is_needed: bool
+) -> sparse.csr_array:
+    """Build the symmetric adjacency of all cells, flattened in C order.
 
-    `adjacency` is for the rows or for all cells. None joins consecutive rows, and False none.
+    Consecutive times and frequencies are neighbours. `adjacency` is for the first axis or for all
+    cells, and False joins no rows. Without it, channels take their neighbours from the data.
     """
-    if adjacency is None or (adjacency is False and len(shape) == 1):
-        return sparse.coo_array(mne.stats.combine_adjacency(*shape))
-    given = sparse.eye_array(shape[0]) if adjacency is False else adjacency
-    matrix = sparse.coo_array(sparse.csr_array(given) != 0, dtype=float)  # without stored zeros
-    if len(shape) == 2 and matrix.shape == (shape[0],) * 2:
-        return sparse.coo_array(mne.stats.combine_adjacency(matrix.astype(bool), shape[1]))
-    if matrix.shape != (np.prod(shape),) * 2:
-        raise ValueError(
-            f"adjacency has shape {matrix.shape}, but each subject's data have shape {shape}. "
-            "The data's axes must be (n_subjects, n_channels, n_times)."
-        )
-    return matrix
+    shape = subjects.values.shape[1:]
+    is_ordered = dims[0].endswith(("time", "frequency"))
+    if adjacency is None and not is_ordered:
+        adjacency = _row_neighbours(subjects, dims[0], is_needed)
+    along = [sparse.eye_array(size, k=1) for size in shape]
+    if adjacency is False:
+        if len(shape) > 1 or not is_ordered:
+            along[0] = sparse.csr_array((shape[0], shape[0]))
+    elif adjacency is not None:
+        given = sparse.csr_array(sparse.csr_array(adjacency) != 0, dtype=float)  # no stored zeros
+        if given.shape not in [(shape[0],) * 2, (math.prod(shape),) * 2]:
+            raise ValueError(
+                f"adjacency has shape {given.shape}, but each subject's data have shape {shape}. "
+                "The data's axes must be (n_subjects, n_channels, n_times), or (n_subjects, "
+                "n_channels, n_freqs, n_times)."
+            )
+        along = [given, *along[1:]] if given.shape[0] == shape[0] else [given]
+    along = [sparse.triu(axis + axis.T, 1) for axis in along]
+    forward = functools.reduce(lambda outer, inner: sparse.kronsum(inner, outer), along)
+    return sparse.csr_array(forward + forward.T != 0)
+
+
+def _row_neighbours(subjects: Maps, dim: str, is_needed: bool) -> Any:
+    if dim == "channel" and subjects.adjacency is not None:
+        return subjects.adjacency
+    if not is_needed or subjects.values.shape[1] == 1 or dim not in ("channel", "row"):
+        return False
+    if subjects.info is not None:
+        return channel_neighbours(subjects.info)
+    if dim == "channel":
+        raise ValueError("Channels need adjacency, or adjacency=False if none are neighbours.")
+    raise ValueError(
+        f"The array has shape {subjects.values.shape}, which does not say what its rows are. For "
+        "channels, pass adjacency, or adjacency=False if none are neighbours. For a generalisation "
+        "matrix, pass train_times. For frequencies, pass freqs."
+    )
 
 
 def channel_neighbours(info: Info) -> sparse.csr_array:

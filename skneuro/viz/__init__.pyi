@@ -9,6 +9,7 @@ from ._experiments import (
     plot_lines,
 )
 from ._frequency import plot_response_area, plot_threshold_heatmaps
+from ._groups import plot_levels, plot_posterior
 from ._hidden_units import (
     plot_activations,
     plot_bars,
@@ -52,9 +53,11 @@ __all__ = [
     "plot_frequencies_by_layer",
     "plot_frequency_histograms",
     "plot_layers_over_time",
+    "plot_levels",
     "plot_lines",
     "plot_matrices",
     "plot_model_scores",
+    "plot_posterior",
     "plot_receptive_fields",
     "plot_response_area",
     "plot_scalp_maps",

@@ -12,7 +12,7 @@ from scipy.stats import binomtest, t, ttest_1samp, ttest_ind
 
 from skneuro.decoding import decode
 from skneuro.stats import cluster_test
-from skneuro.stats._designs import Regrouping, ResidualFlips, draw_flips
+from skneuro.stats._designs._draws import draw_flips
 
 
 def planted(shape=(8, 30), size=2.0, seed=0):
@@ -184,19 +184,6 @@ def test_a_noisy_group_gives_5_percent_false_positives(sizes, method):
     assert np.mean([cluster_test(x, **options).significant.any() for x in nulls]) < 0.09
 
 
-def test_the_bootstrap_is_scipys_welch_test_on_flipped_residuals():
-    rng, data = np.random.default_rng(0), planted((11, 30))
-    regrouping = Regrouping.make(data, np.arange(11) < 4, 10, rng)
-    bootstrap = ResidualFlips.make(regrouping, 5, rng)
-    first, second = np.split(regrouping.values, [4])
-    residuals = np.r_[
-        (first - first.mean(0)) / 0.75**0.5, (second - second.mean(0)) / (6 / 7) ** 0.5
-    ]
-    samples = [data, *(signs[:, None] * residuals for signs in bootstrap.permutations[1:])]
-    expected = [ttest_ind(x[:4], x[4:], equal_var=False).statistic for x in samples]
-    assert_allclose(bootstrap.t_values(bootstrap.permutations).T, expected)
-
-
 def test_a_tiny_group_beside_a_large_one_is_refused():
     with pytest.raises(ValueError, match="fewer than 4 people in the smaller"):
         cluster_test(planted((15, 30)), between=np.arange(15) < 3)
@@ -339,11 +326,11 @@ def test_bad_input_is_named(make_trials):
         ([[decode(X, y), decode(X, y, scoring="accuracy")]], {}, "mixes the scores"),
         ([[[1, 2], [1, np.nan]]], {"chance": 0}, r"\[1\] has NaN"),
         ([planted()], {"between": [0, 1]}, "each of the 8 subjects"),
-        ([planted()], {"between": list("aabbbccc")}, "two groups"),
+        ([planted()], {"between": list("aaaaaaaa")}, "two groups"),
         ([planted()], {"between": [*"aaaabbb", None]}, "no group for subject 7"),
         ([np.ma.masked_greater(planted(), 3)], {"chance": 0}, "masked"),
         ([planted()], {"chance": 0, "n_permutations": 10**9}, "at most 1,000,000"),
-        ([planted()], {"paired_with": planted((7, 30))}, r"\(8, 30\) and \(7, 30\)"),
+        ([planted()], {"paired_with": planted((7, 30))}, r"\(8, 30\) and.*\(7, 30\)"),
         ([planted((8, 3, 30))], {"chance": 0, "adjacency": np.eye(30)}, "n_channels, n_times"),
         ([planted()], {"chance": 0, "method": "max", "threshold": 2}, "does not suit"),
     ]:

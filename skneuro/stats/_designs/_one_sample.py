@@ -1,0 +1,26 @@
+"""One-sample t against 0, with whole subjects' signs flipped."""
+
+import numpy as np
+
+from skneuro._types import Floats
+from skneuro.stats._designs._design import Design, Null, t_of_correlations, unit_length
+from skneuro.stats._designs._draws import draw_flips
+
+
+def one_sample(effects: Floats, n_most: int, two_sided: bool, rng: np.random.Generator) -> Design:
+    """Test `effects`, of shape (n_subjects, n_cells), with up to `n_most` distinct flips."""
+    n = len(effects)
+    # The t follows from the cosine between the effects and the signs. No flip changes a length.
+    scaled = unit_length(effects) / np.sqrt(n)
+
+    def t_values(signs: Floats) -> Floats:
+        return t_of_correlations(signs @ scaled, n - 1)
+
+    flips = draw_flips(n, n_most, two_sided, rng)
+    return Design(
+        observed=t_values(flips[:1])[0],
+        degrees_of_freedom=(n - 1,),
+        nulls=[Null("sign flips", flips[1:], t_values)],
+        n_distinct=len(flips),
+        is_exact=2 ** (n - two_sided) <= n_most,
+    )

@@ -1,18 +1,24 @@
-"""Count false positives under slow drift, and the power for a planted effect.
+"""Count false positives under slow drift and in every group test, and the power for an effect.
 
     python -m benchmarks.false_positives [--runs 400] [--designs PATTERN] [--parts null groups ...]
 
-Every design is crossed with every drift. A run decodes a group of 12 simulated subjects with the
-defaults, tests the group's curves and matrices with one tail and with two, and tests the first
-subject alone. The "muse" part puts made-up labels on real epochs, and needs SKNEURO_DATA. The
-"groups" part compares two groups of unequal size and spread.
+- null, power: decode 12 simulated subjects with the defaults, for every design and drift. Test the
+  group's curves and matrices with one tail and with two, and the first subject alone.
+- muse: do so with made-up labels on real epochs. It needs SKNEURO_DATA.
+- groups, more-groups, covariates, conditions, one-group: test simulated curves with each
+  correction: without an effect, and with one of either sign.
+- latency: ask for the onset of noise, and for a difference between groups with the same latency.
+- prevalence: test each of 12 subjects without an effect, and ask whether anyone has it.
+
 Only public calls are used, so the same script measures any version of the package.
 """
 
 import argparse
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,26 +26,22 @@ from typing import Any
 import mne
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from scipy.ndimage import gaussian_filter1d
+from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.drift_simulation import DESIGNS, DRIFTS, simulate_group
+from benchmarks.group_simulation import EFFECT_TIMES, GROUP_DESIGNS, NOISES, Simulated
+from benchmarks.latency import Group
 from skneuro.decoding import decode
-from skneuro.stats import cluster_test
+from skneuro.stats import cluster_test, latency, prevalence
 
 N_SUBJECTS, EFFECT = 12, 0.5
 N_PERMUTATIONS, N_FLIPS = 19, 200  # with these, 0.05 is a p-value that can occur
 SINGLE = "single subject"
 # Stretches of one recording only count as independent subjects if each draws its own labels.
 OWN_LABELS = ("random", "oddball", "sticky", "rising share", "unequal blocks", "4 runs, random")
-# The sizes of two groups, and how many times noisier the first is.
-GROUPS = ((10, 10, 1), (6, 18, 1), (10, 10, 3), (10, 20, 2), (6, 18, 3), (18, 6, 3), (4, 20, 4))
-NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
-    "white": lambda rng, shape: rng.standard_normal(shape),
-    "smooth": lambda rng, shape: gaussian_filter1d(rng.standard_normal(shape), 2),
-    "heavy tails": lambda rng, shape: rng.standard_t(3, shape),
-    "skewed": lambda rng, shape: rng.exponential(size=shape) - 1,
-}
+GROUP_EFFECT = 2.5  # standard errors, at 8 of the 50 times
+METHODS = ("cluster", "tfce", "max")
+PARTS = ("null", "power", "muse", *GROUP_DESIGNS, "latency", "prevalence")
 
 
 def run_tests(subjects: list[dict[str, Any]], seed: int) -> dict[str, float]:
@@ -81,23 +83,50 @@ def muse_run(design: str, trials: np.ndarray, seed: int) -> dict[str, float]:
     return run_tests(subjects, seed)
 
 
-def groups_run(n_first: int, n_second: int, ratio: int, noise: str, seed: int) -> dict[str, float]:
-    """Test two groups of curves with equal means."""
-    rng, groups = np.random.default_rng(seed), np.repeat([0, 1], [n_first, n_second])
-    curves = NOISES[noise](rng, (len(groups), 50))
-    curves[groups == 0] *= ratio
-    options = {"between": groups, "n_permutations": N_FLIPS, "random_state": seed, "n_jobs": 1}
-    return {
-        method: cluster_test(curves, method=method, **options).significant.any()
-        for method in ("cluster", "tfce", "max")
-    }
+def design_run(make: Callable[..., Simulated], noise: str, seed: int) -> dict[str, float]:
+    """Test one design without an effect by each method, and with one by the default."""
+    rng, found = np.random.default_rng(seed), {}
+    common = {"n_permutations": N_FLIPS, "random_state": seed, "n_jobs": 1}
+    curves, design = make(partial(NOISES[noise], rng), 0)
+    for method in METHODS:
+        found[method] = cluster_test(curves, method=method, **design, **common).significant.any()
+    # Skew hides effects of one sign more than those of the other.
+    curves, design = make(partial(NOISES[noise], rng), GROUP_EFFECT * (-1) ** seed)
+    found["power"] = cluster_test(curves, **design, **common).significant[EFFECT_TIMES].any()
+    return found
+
+
+def latency_run(sizes: tuple[int, int], ratio: int, noise: str, seed: int) -> dict[str, float]:
+    """Look for an onset in noise, and for a delay between groups that have none."""
+    rng = np.random.default_rng(seed)
+    first, second = (Group("half sine", n_subjects=n, noise=noise) for n in sizes)
+    common = {"chance": 0, "times": first.times, "random_state": rng}
+    curves = np.r_[first.draw(0.2, 0.15 * ratio, rng), second.draw(0.2, 0.15, rng)]
+    with warnings.catch_warnings(action="ignore"):
+        in_noise = latency(replace(first, height=0).draw(0.2, 1, rng), **common)
+        found = {"onset in noise": float(not np.isnan(in_noise.estimate))}
+        for kind in ("onset", "peak"):
+            delay = latency(curves, kind=kind, between=np.repeat([0, 1], sizes), **common)
+            found[f"{kind}s differ"] = delay.p_value <= 0.05
+    return found
+
+
+def prevalence_run(design: str, drift: str, seed: int) -> dict[str, float]:
+    """Ask whether anyone has an effect, in a group in which nobody has."""
+    rng = np.random.default_rng(seed)
+    options = {"n_permutations": N_PERMUTATIONS, "random_state": rng, "n_jobs": 1}
+    subjects = simulate_group(DESIGNS[design], drift, N_SUBJECTS, rng)
+    result = prevalence([decode(**subject, **options) for subject in subjects])
+    return {"p value": result.p_value <= 0.05, "interval above 0": result.interval[0] > 0}
 
 
 def rates(run: Callable[[int], dict[str, float]], seeds: Iterable[int]) -> pd.Series:
     """Find each test's share of findings in percent, among the runs that it did not refuse."""
-    found = pd.DataFrame(Parallel(n_jobs=-1)(map(delayed(run), seeds)), dtype=float)
+    found = pd.DataFrame(Parallel()(map(delayed(run), seeds)), dtype=float)
     shares = (100 * found.mean()).where(found.notna().mean() > 0.5)
-    return pd.concat([shares, pd.Series({"groups refused": 100 * found.iloc[:, 1].isna().mean()})])
+    if SINGLE in found:
+        shares["groups refused"] = 100 * found.iloc[:, 1].isna().mean()
+    return shares
 
 
 def print_table(
@@ -119,9 +148,17 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=400, help="per cell; a quarter for the power")
     parser.add_argument("--designs", default="", help="a pattern for the designs' names")
     parser.add_argument("--drifts", default="", help="a pattern for the drifts' names")
-    parser.add_argument("--parts", nargs="+", default=["null", "power", "muse", "groups"])
+    parser.add_argument("--noises", default="", help="a pattern for the noises' names")
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
+    with parallel_config(n_jobs=arguments.jobs):
+        print_parts(arguments)
+
+
+def print_parts(arguments: argparse.Namespace) -> None:
+    """Run each part that `arguments` name."""
     designs = [name for name in DESIGNS if re.search(arguments.designs, name)]
     drifts = [name for name in DRIFTS if re.search(arguments.drifts, name)]
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
@@ -134,13 +171,28 @@ def main() -> None:
     if "power" in arguments.parts:
         cells = simulated([name for name in drifts if name in ("none", "random walk")], EFFECT)
         print_table(f"Power for an effect of {EFFECT} SD", cells, seeds[: len(seeds) // 4])
-    if "groups" in arguments.parts:
+    for part in [part for part in GROUP_DESIGNS if part in arguments.parts]:
         cells = {
-            ("{} v {}, {}x the SD".format(*design), noise): partial(groups_run, *design, noise)
-            for design in GROUPS
+            (name, noise): partial(design_run, make, noise)
+            for name, make in GROUP_DESIGNS[part].items()
             for noise in NOISES
+            if re.search(arguments.designs, name) and re.search(arguments.noises, noise)
         }
-        print_table("False positives between groups", cells, seeds)
+        print_table(f"False positives and power: {part}", cells, seeds)
+    if "latency" in arguments.parts:
+        cells = {
+            ("{} v {}, {}x the SD".format(*sizes, ratio), noise): partial(
+                latency_run, sizes, ratio, noise
+            )
+            for sizes, ratio in [((16, 16), 1), ((8, 24), 3)]
+            for noise in ("white", "smooth", "slow")
+        }
+        print_table("False latencies", cells, seeds)
+    if "prevalence" in arguments.parts:
+        pairs = [("random", "none"), ("oddball", "random walk")]
+        print_table(
+            "False prevalence", {pair: partial(prevalence_run, *pair) for pair in pairs}, seeds
+        )
     if "muse" in arguments.parts and "SKNEURO_DATA" in os.environ:
         file = Path(os.environ["SKNEURO_DATA"], "oddball_muse", "oddball-epo.fif")
         trials = mne.read_epochs(file, verbose="error").get_data("eeg")[..., ::12].copy()

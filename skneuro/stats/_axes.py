@@ -56,5 +56,4 @@ def _coordinates(dim: str, points: Any) -> Any:
         return np.asarray(points, dtype=np.float64)
     if dim.endswith("frequency"):  # integers are indices, and floats are Hz
         return np.asarray(points)
-    names = points.tolist() if hasattr(points, "tolist") else points
-    return [tuple(name) if isinstance(name, list) else name for name in names]
+    return np.asarray(points).tolist()

@@ -140,6 +140,4 @@ def _axis_label(dim: str, points: Any) -> str:
 
 
 def _name(point: Any) -> str:
-    if isinstance(point, tuple):
-        return " vs ".join(map(str, point))
     return f"{point:.3g}" if isinstance(point, float) else str(point)

@@ -43,6 +43,10 @@ def latency(
     many plausible group means, which gives the interval. Where a cluster test finds no effect,
     there is no latency: the estimate is NaN, and a warning says why.
 
+    People are taken to be independent. Those of `decode_across_subjects` share training sets, so
+    their interval may be too narrow. If they were tested with ``n_permutations``, that test decides
+    whether there is an effect.
+
     Parameters
     ----------
     data : list of DecodingResult, list of mne.Evoked, or array of shape (n_subjects, n_times)
@@ -103,6 +107,9 @@ def latency(
     kept = _window(points, tmin, tmax)
     samples = _split(conditions, in_order_of(data, between, "between"), chance, kept)
     tail = int(subjects.chance is not None) if tail is None else tail
+    known = None  # the significant times, if held-out people bring their joint test
+    if len(samples) == 1 and getattr(data, "p_values", None) is not None:
+        known = 1.0 * (data.p_values.ravel()[kept] <= alpha)
 
     rng, draws, signs, weights = np.random.default_rng(random_state), [], [], None
     for name, (values, level) in samples.items():
@@ -110,7 +117,9 @@ def latency(
             weights = draw_weights(len(values), n_resamples, rng)
         try:
             curves = excess(values, level)
-            effects = find_effects(curves, tail, alpha, rng)
+            effects = find_effects(curves, tail, alpha, rng) if known is None else known
+            if not effects.any():
+                raise NoLatencyError(f"the held-out people's own test finds nothing at {alpha:g}")
             drawn, sign = (draw_onsets if kind == "onset" else draw_peaks)(curves, effects, weights)
         except NoLatencyError as reason:
             where = f" in {name!r}" if len(samples) > 1 else ""

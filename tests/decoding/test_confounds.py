@@ -125,6 +125,8 @@ def test_bad_confounds_are_named():
     }.items():
         with pytest.raises(ValueError, match=message):
             decode(as_epochs(X, y, loudness=loudness), confounds=confounds)
+    with pytest.raises(ValueError, match="leaves nothing of a fold's 96 training trials"):
+        decode(X, y, confounds=np.random.default_rng(1).random((120, 55)), n_permutations=19)
     with pytest.raises(ValueError, match="or be a tuple"):
         decode(X[:60], y[:60], test=(X[60:], y[60:]), confounds=loudness[:60])
     with pytest.raises(ValueError, match="names metadata columns"):

@@ -2,6 +2,10 @@
 
 Fitting on all trials would make the two sides' residuals mirror each other, and drive scores below
 chance (Snoek, Miletic and Scholte, 2019).
+
+Under slow drift that is not enough. The errors of the slopes then go with those of the decoder, and
+reach the test trials in step with their labels. So where drift is removed, the test trials also
+lose whatever still goes with the confounds among themselves, which takes none of their labels.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +20,7 @@ from skneuro.decoding._cells._table import Cells
 
 _REDUNDANT = 1e-8  # a singular value of the standardised confounds
 _SLOW = 0.1  # the share of a confound's SD that drift regressors leave, below which it is drift
+_MIN_SPARE_TRIALS = 3
 _ROUNDING = 1e-10  # of a feature's size
 
 
@@ -31,11 +36,14 @@ class Deconfounder:
         The intercept and the slopes, for those values of a trial that the cells use.
     confounds : array of shape (n_trials, n_confounds)
         Those of the trials that are to be read.
+    to_refit : array of shape (n_confounds, n_combinations) or None
+        The combinations of confounds to fit again among the test trials; None without drift.
     """
 
     centre: Floats
     coef: Floats
     confounds: Floats
+    to_refit: Floats | None = None
 
     @classmethod
     def fit(
@@ -48,14 +56,14 @@ class Deconfounder:
     ) -> tuple[Self, Floats | None]:
         """Fit on the single trials `rows`, and return the drift regressors to use afterwards.
 
-        The slopes are fitted beside the `drift` regressors, or they would carry the training
-        trials' drift into the test trials. A confound that those nearly equal, such as the trial's
-        number, has no reliable slope of its own. It joins them instead.
+        The slopes are fitted beside the `drift` regressors. A confound that those nearly equal,
+        such as the trial's number, has no reliable slope of its own. It joins them instead.
         """
         origin = confounds[rows[0]]  # subtracted first, so that a constant becomes exactly 0
         centre = origin + (confounds[rows] - origin).mean(axis=0)
         to_basis = _orthonormalizer(confounds[rows] - centre)
         basis = (confounds[rows] - centre) @ to_basis
+        _require_room(basis, "training")
         if drift is not None:
             trends = orth(drift[rows] - drift[rows].mean(axis=0), rcond=_REDUNDANT)
             basis -= trends @ (trends.T @ basis)
@@ -65,11 +73,21 @@ class Deconfounder:
             drift = np.column_stack([drift, (confounds - centre) @ directions[:, is_slow]])
         slopes = (left[:, ~is_slow] / remaining[~is_slow]) @ directions[:, ~is_slow].T
         weights = np.column_stack([np.full(len(rows), 1 / len(rows)), slopes])
-        return cls(centre, _regress(data, rows, weights, cells), confounds), drift
+        to_refit = None if drift is None else directions[:, ~is_slow]
+        return cls(centre, _regress(data, rows, weights, cells), confounds, to_refit), drift
 
     def for_trials(self, confounds: Floats | None) -> Self:
         """Use the same fit on other trials."""
         return self if confounds is None else replace(self, confounds=confounds)
+
+    def test_basis(self, rows: Indices) -> Floats | None:
+        """Make the centred, orthonormal regressors to fit among the test trials `rows`, if any."""
+        if self.to_refit is None or not self.to_refit.size:
+            return None
+        regressors = (self.confounds[rows] - self.confounds[rows[0]]) @ self.to_refit
+        basis = orth(regressors - regressors.mean(axis=0), rcond=_REDUNDANT)
+        _require_room(basis, "test")
+        return np.asarray(basis)
 
     def apply(self, series: Floats, channels: Indices, samples: Indices, rows: Indices) -> None:
         """Turn `series` (n_series, n_rows) into residuals, in place.
@@ -82,6 +100,16 @@ class Deconfounder:
         # What rounding leaves of a fully explained feature still follows the confounds, and a
         # scaler would magnify it.
         series[np.vecdot(series, series) <= _ROUNDING**2 * before] = 0
+
+
+def _require_room(basis: Floats, side: str) -> None:
+    n_trials, n_regressors = basis.shape
+    if n_regressors and n_trials < n_regressors + _MIN_SPARE_TRIALS:
+        raise ValueError(
+            f"The confounds take {n_regressors} regressors (twice the usual in a permutation "
+            f"test), which leaves nothing of a fold's {n_trials} {side} trials. Use fewer "
+            "confounds, or fewer categories."
+        )
 
 
 def _orthonormalizer(centred: Floats) -> Floats:

@@ -135,8 +135,12 @@ class Features:
         cls, trials: Trials, rows: Indices, cells: Cells, deconfounder: Deconfounder | None
     ) -> Self:
         """View other trials, with the training trials' fit of the confounds subtracted."""
-        fitted = None if deconfounder is None else deconfounder.for_trials(trials.confounds)
-        return cls(trials.data, rows, cells, None, fitted)
+        if deconfounder is None:
+            return cls(trials.data, rows, cells)
+        deconfounder = deconfounder.for_trials(trials.confounds)
+        basis = deconfounder.test_basis(rows.T.ravel())
+        refit = None if basis is None else Detrender(basis, fit=basis)
+        return cls(trials.data, rows, cells, refit, deconfounder)
 
     @property
     def is_raw(self) -> bool:

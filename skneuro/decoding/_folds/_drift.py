@@ -39,6 +39,13 @@ def data_drift(trials: Trials, timing: Timing) -> bool:
     return slow_p_value(centre_runs(trials.sums, timing.runs), timing.runs) < _DRIFT_P
 
 
+def confounds_drift(trials: Trials, timing: Timing) -> bool:
+    """Tell whether a confound changes slowly. What it leaves of the labels then does too."""
+    if trials.confounds is None:
+        return False
+    return slow_p_value(centre_runs(trials.confounds, timing.runs), timing.runs) < _DRIFT_P
+
+
 @dataclass(frozen=True)
 class DriftModel:
     """The shapes that drift may take in one recording.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skneuro._types import Indices
 from skneuro._validation import Trials
-from skneuro.decoding._folds._drift import DriftModel, data_drift
+from skneuro.decoding._folds._drift import DriftModel, confounds_drift, data_drift
 from skneuro.decoding._folds._sampling import Fold, Sampler
 from skneuro.decoding._folds._shuffling import Shuffler
 from skneuro.decoding._folds._splits import Scheme
@@ -60,15 +60,17 @@ def fold_recording(
 ) -> Folded:
     """Turn one recording's splits into folds, with drift removed where it could bias them.
 
-    That is so if the labels change slowly. In a random order, drift is unbiased over all orders
-    but not for any one, which matters when subjects hear similar sequences. So if `cautious`, it is
-    also removed if it shows in the data, or if the classes are spread so unevenly that a fold had
-    to be stretched.
+    That is so if the labels or the confounds change slowly. In a random order, drift is unbiased
+    over all orders but not for any one, which matters when subjects hear similar sequences. So if
+    `cautious`, it is also removed if it shows in the data, or if the classes are spread so unevenly
+    that a fold had to be stretched.
     """
     folds, timing = sampler.folds(scheme.splits, data.targets, scheme.groups), scheme.timing
     if timing is not None and scheme.is_ours:
-        is_at_risk = timing.may_be_slow or (
-            cautious and (scheme.is_uneven or data_drift(data.trials, timing))
+        is_at_risk = (
+            timing.may_be_slow
+            or confounds_drift(data.trials, timing)
+            or (cautious and (scheme.is_uneven or data_drift(data.trials, timing)))
         )
         if is_at_risk and not any(_is_interleaved(*split) for split in scheme.splits):
             model = DriftModel.make(data.trials, timing)

@@ -19,7 +19,7 @@ from skneuro._types import Floats, Indices
 from skneuro._validation import check_choice, check_number, check_positive
 from skneuro.stats._scoring import Cells, cluster_masses, enhanced
 
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**16
 _FEWEST_ROWS = 8  # in a block; with fewer, a large map's products wait for memory
 _MAX_LEVELS = 10_000_000
 

@@ -19,13 +19,13 @@ Cells: TypeAlias = NDArray[np.uint32]  # unsigned, so that numba need not allow 
 def cluster_masses(maps: Floats, low: float, high: float, starts: Cells, links: Cells) -> Floats:
     """Score each cell below `low` or above `high` by its cluster's sum, and the rest by 0."""
     scores = np.zeros(maps.shape)
-    seeds, members = np.empty(maps.shape[1], np.uint32), np.empty(maps.shape[1] + 1, np.uint32)
+    seeds, members = np.empty(maps.shape[1], np.uint32), np.empty(maps.shape[1], np.uint32)
     waiting = np.empty(maps.shape[1], np.int8)  # the side of each cell that has no cluster yet
     for row in range(len(maps)):
         values = maps[row]
         for cell in range(len(values)):
             waiting[cell] = (values[cell] > high) - (values[cell] < low)
-        # These loops count where they could branch: in noise, a branch cannot be predicted.
+        # This loop counts where it could branch, since in noise a branch cannot be predicted.
         n_seeds = 0
         for cell in range(len(values)):
             seeds[np.uint32(n_seeds)] = cell
@@ -42,10 +42,9 @@ def cluster_masses(maps: Floats, low: float, high: float, starts: Cells, links: 
                 mass += values[member]
                 for link in range(starts[member], starts[member + 1]):
                     other = links[link]
-                    joins = waiting[other] == side
-                    members[np.uint32(n_members)] = other
-                    n_members += joins
-                    waiting[other] -= joins * side
+                    if waiting[other] == side:
+                        members[n_members], waiting[other] = other, 0
+                        n_members += 1
             for index in range(n_members):
                 scores[row, members[index]] = mass
     return scores

@@ -77,6 +77,20 @@ def test_a_short_early_effect_is_not_hidden_by_a_long_one():
     assert estimate(curves, kind="peak", tmax=0.2).estimate == pytest.approx(0.08, abs=0.01)
 
 
+def test_a_baseline_stands_in_for_chance():
+    curves = simulate() + np.random.default_rng(1).normal(5, 2, (16, 1))
+    result = estimate(curves, chance=None, baseline=(None, 0))
+    assert result.estimate == pytest.approx(0.2, abs=0.01)
+    assert result.chance == pytest.approx(curves[:, :21].mean())
+
+
+def test_doubtful_latencies_come_with_a_warning():
+    with pytest.warns(UserWarning, match="may have begun before the first time"):
+        estimate(simulate(-0.195, noise=0.6))
+    with pytest.warns(UserWarning, match="like with like"):
+        estimate(simulate(), paired_with=simulate(height=-1))
+
+
 @pytest.mark.parametrize("kind", ["onset", "peak"])
 def test_two_groups_differ_by_their_planted_delay(kind):
     late, early = (simulate(t, shape="half sine", n_subjects=n) for t, n in [(0.26, 9), (0.2, 20)])
@@ -123,6 +137,7 @@ def test_results_and_evoked_bring_their_own_times(make_trials):
         (simulate(), {"times": TIMES[1:]}, "times has shape"),
         (simulate(), {"times": TIMES**3}, "even steps"),
         (simulate(), {"tmin": 200}, "at least 5 times"),
+        (simulate(), {"baseline": (-200, -100)}, "baseline must hold"),
         (simulate(), {"tail": 2}, "tail must be"),
         (simulate(), {"between": [0, 1, 2, 3] * 4}, "two at a time"),
         (simulate().reshape(8, 2, 100), {}, "one curve per subject"),

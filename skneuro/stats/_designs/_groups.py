@@ -27,20 +27,30 @@ def independent_groups(
     samples = [
         centred(one) * np.sqrt(len(one) / (len(one) - 1)) for one in np.split(values, starts)
     ]
-    of_values, of_residuals = _Statistic(values, sizes), _Statistic(np.vstack(samples), sizes)
+    squares, sample_squares = np.square(values), [np.square(one) for one in samples]
+    own_squares = np.array([one.mean(axis=0, keepdims=True) for one in sample_squares])
 
-    def members(labels: Indices) -> Floats:
-        return (labels == np.arange(n_groups)[:, None, None]).astype(float)
+    def own_means(weights: Floats, parts: list[Floats]) -> Floats:
+        """Average each group's part under its own people's weights."""
+        means = np.empty((n_groups, len(weights), values.shape[1]))
+        for own, part, out in zip(np.split(weights, starts, axis=1), parts, means, strict=True):
+            np.matmul(own / len(part), part, out=out)
+        return means
 
     def regrouped(labels: Indices) -> Floats:
-        return of_values(members(labels))
+        members = labels == np.arange(n_groups)[:, None, None]
+        weights = (members / sizes[:, None, None]).reshape(-1, n)
+        moments = [(weights @ x).reshape(n_groups, len(labels), -1) for x in (values, squares)]
+        return _brown_forsythe(*moments, sizes, np.ones((2, n_groups, len(labels))))
 
     def flipped(signs: Floats) -> Floats:
-        return of_residuals(members(groups) * signs)
+        gains = np.ones((2, n_groups, len(signs)))
+        return _brown_forsythe(own_means(signs, samples), own_squares, sizes, gains)
 
     def resampled(counts: Floats) -> Floats:
         gains = np.stack([resampling_gains(own) for own in np.split(counts, starts, axis=1)], 1)
-        return of_residuals(members(groups) * counts, gains)
+        moments = own_means(counts, samples), own_means(counts, sample_squares)
+        return _brown_forsythe(*moments, sizes, gains)
 
     orders, is_exact = draw_orders(groups, n_most, rng)
     nulls = [
@@ -62,48 +72,38 @@ def independent_groups(
     )
 
 
-class _Statistic:
-    """The t or F of `values`, when people count towards the groups with given weights."""
-
-    def __init__(self, values: Floats, sizes: Indices) -> None:
-        self.values, self.squares, self.sizes = values, np.square(values), sizes.astype(float)
-
-    def __call__(self, weights: Floats, gains: Floats | None = None) -> Floats:
-        """Turn `weights` (n_groups, n_rows, n_subjects) into shape (n_rows, n_cells).
-
-        `gains` (2, n_groups, n_rows) multiply the groups' means and variances.
-        """
-        weights = weights / self.sizes[:, None, None]
-        gains = np.ones((2, *weights.shape[:2])) if gains is None else gains
-        means, mean_squares = weights @ self.values, np.abs(weights) @ self.squares
-        return _brown_forsythe(means, mean_squares, self.sizes, gains)
-
-
 @kernel(error_model="numpy")
-def _brown_forsythe(means: Floats, mean_squares: Floats, sizes: Floats, gains: Floats) -> Floats:
-    """Compute F from moments of shape (n_groups, n_rows, n_cells), or t if there are two groups."""
+def _brown_forsythe(means: Floats, mean_squares: Floats, sizes: Indices, gains: Floats) -> Floats:
+    """Compute F from moments of shape (n_groups, n_rows, n_cells), or t if there are two groups.
+
+    `mean_squares` may have one row for all. `gains`, of shape (2, n_groups, n_rows), multiply the
+    groups' means and their variances.
+    """
     n_groups, n_rows, n_cells = means.shape
     n = sizes.sum()
     result = np.empty((n_rows, n_cells))
     for row in range(n_rows):
+        own = min(row, mean_squares.shape[1] - 1)
+        if n_groups == 2:
+            first, second = means[0, row], means[1, row]
+            first_squares, second_squares = mean_squares[0, own], mean_squares[1, own]
+            (a, b), (c, d) = gains[0, :, row], gains[1, :, row] / (sizes - 1)
+            for cell in range(n_cells):
+                variance = c * (first_squares[cell] - first[cell] ** 2)
+                variance += d * (second_squares[cell] - second[cell] ** 2)
+                t = (a * first[cell] - b * second[cell]) / np.sqrt(max(variance, 1e-300))
+                result[row, cell] = min(max(t, -MAX_T), MAX_T)
+            continue
         total, between, within = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)
         for group in range(n_groups):
+            mean, squares = means[group, row], mean_squares[group, own]
             size, gain = sizes[group], gains[0, group, row]
             weight = (1 - size / n) * size / (size - 1) * gains[1, group, row]
             for cell in range(n_cells):
-                mean = means[group, row, cell]
-                total[cell] += size * gain * mean
-                between[cell] += size * (gain * mean) ** 2
-                within[cell] += weight * (mean_squares[group, row, cell] - mean**2)
-        if n_groups == 2:
-            first, second = gains[0, 0, row], gains[0, 1, row]
-            to_variance = n / (sizes[0] * sizes[1])
-            for cell in range(n_cells):
-                difference = first * means[0, row, cell] - second * means[1, row, cell]
-                t = difference / np.sqrt(max(within[cell] * to_variance, 1e-300))
-                result[row, cell] = min(max(t, -MAX_T), MAX_T)
-        else:
-            for cell in range(n_cells):
-                f = (between[cell] - total[cell] ** 2 / n) / max(within[cell], 1e-300)
-                result[row, cell] = min(max(f, 0.0), MAX_T**2)
+                total[cell] += size * gain * mean[cell]
+                between[cell] += size * (gain * mean[cell]) ** 2
+                within[cell] += weight * (squares[cell] - mean[cell] ** 2)
+        for cell in range(n_cells):
+            f = (between[cell] - total[cell] ** 2 * (1 / n)) / max(within[cell], 1e-300)
+            result[row, cell] = min(max(f, 0.0), MAX_T**2)
     return result

@@ -15,7 +15,9 @@ from skneuro.stats._cluster_test import cluster_test
 # The width at which the curves are smoothed to look for an effect, as a share of their length.
 # Without it, white noise at a high rate breaks a weak effect into many small clusters.
 _SEARCH_WIDTH = 0.01
-_STRICTER = 25  # than alpha, after Bonferroni's correction, for any effect but the best
+# A false early effect would ruin the onset of a true one. So any cluster but the best needs a
+# p-value below one of these shares of alpha: its own, or the uncorrected one of its highest t.
+_RARE, _CLEAR = 0.1, 0.0004
 _BLOCK_ROWS = 128
 
 
@@ -30,14 +32,14 @@ def find_effects(curves: Floats, tail: int, alpha: float, rng: np.random.Generat
     """
     n, n_times = curves.shape
     smooth, signs = smoothed(curves, _SEARCH_WIDTH * n_times), np.zeros(n_times)
-    # A false early effect would ruin the onset of a true one, so all but the best must be clear.
-    clear_t = -stdtrit(n - 1, alpha / _STRICTER / n_times)
+    clear_t = -stdtrit(n - 1, _CLEAR * alpha)
     stop = n_times
     while stop > 0:
         with warnings.catch_warnings(action="ignore"):  # too few subjects are reported below
             test = cluster_test(smooth[:, :stop], chance=0, tail=tail, random_state=rng, n_jobs=1)
-        for cluster in test.clusters[: np.count_nonzero(test.p_values <= alpha)]:
-            if not signs.any() or np.abs(test.t_values[cluster]).max() > clear_t:
+        for index in np.flatnonzero(test.p_values <= alpha):
+            cluster, is_rare = test.clusters[index], test.p_values[index] <= _RARE * alpha
+            if not signs.any() or is_rare or np.abs(test.t_values[cluster]).max() > clear_t:
                 signs[:stop][cluster] = np.sign(test.t_values[cluster])
         stop = int(np.argmax(signs[:stop] != 0))
     if signs.any():

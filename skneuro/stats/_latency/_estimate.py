@@ -31,6 +31,7 @@ def latency(
     tail: int | None = None,
     tmin: float | None = None,
     tmax: float | None = None,
+    baseline: tuple[float | None, float | None] | None = None,
     confidence: float = 0.95,
     alpha: float = 0.05,
     n_resamples: int = 1000,
@@ -69,6 +70,9 @@ def latency(
         results, and else 0.
     tmin, tmax : float or None, default=None
         Use only the times from `tmin` to `tmax`, as to pick out one of several peaks.
+    baseline : (float or None, float or None) or None, default=None
+        Measure from each person's mean over these times, in place of `chance`. It suits curves that
+        start away from chance. None in the pair means that end of the data.
     confidence : float, default=0.95
         The interval's coverage.
     alpha : float, default=0.05
@@ -104,11 +108,15 @@ def latency(
     subjects = gather(data, "data")
     conditions = gather_conditions(data, subjects, paired_with)
     points = _check_times(subjects, times)
-    kept = _window(points, tmin, tmax)
-    samples = _split(conditions, in_order_of(data, between, "between"), chance, kept)
+    kept = _window(points, tmin, tmax, "tmin to tmax", _FEWEST_TIMES)
+    curves = [
+        _with_level(maps, points, chance, baseline)[..., kept] for maps in conditions.values()
+    ]
+    samples, points = _split(curves, in_order_of(data, between, "between")), points[kept]
     tail = int(subjects.chance is not None) if tail is None else tail
     known = None  # the significant times, if held-out people bring their joint test
-    if len(samples) == 1 and getattr(data, "p_values", None) is not None:
+    is_against_own_chance = len(samples) == 1 and chance is None and baseline is None
+    if is_against_own_chance and getattr(data, "p_values", None) is not None:
         known = 1.0 * (data.p_values.ravel()[kept] <= alpha)
 
     rng, draws, signs, weights = np.random.default_rng(random_state), [], [], None
@@ -116,19 +124,19 @@ def latency(
         if weights is None or paired_with is None:  # the same people count alike in both conditions
             weights = draw_weights(len(values), n_resamples, rng)
         try:
-            curves = excess(values, level)
-            effects = find_effects(curves, tail, alpha, rng) if known is None else known
-            if not effects.any():
+            effects = excess(values, level)
+            found = find_effects(effects, tail, alpha, rng) if known is None else known
+            if not found.any():
                 raise NoLatencyError(f"the held-out people's own test finds nothing at {alpha:g}")
-            drawn, sign = (draw_onsets if kind == "onset" else draw_peaks)(curves, effects, weights)
+            drawn, sign = (draw_onsets if kind == "onset" else draw_peaks)(effects, found, weights)
         except NoLatencyError as reason:
             where = f" in {name!r}" if len(samples) > 1 else ""
             warnings.warn(f"There is no {kind}{where}: {reason}.", stacklevel=2)
             drawn, sign = np.full(len(weights), np.nan), 0
         draws.append(drawn)
         signs.append(sign)
+    _warn_if_doubtful(kind, np.array(draws), signs, confidence)
 
-    points = points[kept]
     step = (points[-1] - points[0]) / (len(points) - 1)
     latencies = points[0] + step * np.array(draws)
     wanted = latencies[0] if len(samples) == 1 else latencies[0] - latencies[1]
@@ -152,6 +160,7 @@ def latency(
             "paired": paired_with is not None,
             "across_subjects": any(maps.share_training for maps in conditions.values()),
             "tail": tail,
+            "baseline": baseline,
             "confidence": confidence,
             "alpha": alpha,
             "n_resamples": n_resamples,
@@ -176,38 +185,55 @@ def _check_times(subjects: Maps, times: ArrayLike | None) -> Floats:
     return points
 
 
-def _window(points: Floats, tmin: float | None, tmax: float | None) -> slice:
-    start = 0 if tmin is None else np.searchsorted(points, check_number("tmin", tmin) - 1e-9)
-    stop = None if tmax is None else np.searchsorted(points, check_number("tmax", tmax) + 1e-9)
-    if (n_kept := len(points[start:stop])) < _FEWEST_TIMES:
+def _window(points: Floats, low: float | None, high: float | None, name: str, fewest: int) -> slice:
+    start = 0 if low is None else np.searchsorted(points, check_number(name, low) - 1e-9)
+    stop = None if high is None else np.searchsorted(points, check_number(name, high) + 1e-9)
+    if (n_kept := len(points[start:stop])) < fewest:
         raise ValueError(
-            f"latency needs at least {_FEWEST_TIMES} times, but has {n_kept}. The data run from "
-            f"{points[0]:g} to {points[-1]:g}, with tmin={tmin} and tmax={tmax}."
+            f"{name} must hold at least {fewest} times, but {low} to {high} holds {n_kept}. The "
+            f"data run from {points[0]:g} to {points[-1]:g}."
         )
     return slice(start, stop)
 
 
-def _split(
-    conditions: dict[Any, Maps], between: ArrayLike | None, chance: float | None, kept: slice
-) -> dict[Any, tuple[Floats, Floats]]:
-    """List each group's or condition's curves and chance levels, (n_subjects, n_times)."""
-    samples = {}
-    for name, maps in zip(["first", "second"], conditions.values(), strict=False):
-        values, level = values_and_chance([maps], chance, is_needed=True)
-        samples[name] = (
-            values.reshape(len(values), -1)[:, kept],
-            level.reshape(len(values), -1)[:, kept],
+def _with_level(maps: Maps, points: Floats, chance: float | None, baseline: Any) -> Floats:
+    """Stack the curves and their value without an effect, as shape (2, n_subjects, n_times)."""
+    curves = np.stack(values_and_chance([maps], chance, is_needed=baseline is None))
+    curves = curves.reshape(2, len(maps.values), -1)
+    if baseline is not None:
+        if np.shape(baseline) != (2,):
+            raise ValueError(f"baseline must be a start and an end; got {baseline!r}.")
+        quiet = _window(points, baseline[0], baseline[1], "baseline", 2)
+        curves[1] += (curves[0] - curves[1])[:, quiet].mean(axis=1, keepdims=True)
+    return curves
+
+
+def _split(conditions: list[Floats], between: ArrayLike | None) -> dict[Any, Floats]:
+    """Name the outputs of `_with_level` by condition, or split the only one by group."""
+    first = conditions[0]
+    if between is None and len(conditions) <= 2:
+        names = ["all"] if len(conditions) == 1 else ["first", "second"]
+        return dict(zip(names, conditions, strict=True))
+    if between is not None and len(conditions) == 1:
+        groups, sizes = check_groups(between, first.shape[1])
+        if len(sizes) == 2:
+            return {name: first[:, groups == index] for index, name in enumerate(sizes)}
+    raise ValueError("latency compares two groups or two conditions. Compare two at a time.")
+
+
+def _warn_if_doubtful(kind: str, draws: Floats, signs: list[int], confidence: float) -> None:
+    if kind == "onset" and (np.mean(draws < -0.5, axis=1) > (1 - confidence) / 2).any():
+        warnings.warn(
+            "The effect may have begun before the first time. For the rise above the level at "
+            "which the curves start, set baseline.",
+            stacklevel=3,
         )
-    values, level = samples["first"]
-    groups, sizes = (None, {"all": 0}) if between is None else check_groups(between, len(values))
-    if len(conditions) * len(sizes) > 2:
-        raise ValueError(
-            "latency compares two groups or two conditions, but got "
-            f"{len(sizes)} group(s) in {len(conditions)} condition(s). Compare two at a time."
+    if sum(signs) == 0 and any(signs):
+        warnings.warn(
+            f"One {kind} is of an effect above chance, and the other of one below. To compare like "
+            "with like, set tail, or tmin and tmax.",
+            stacklevel=3,
         )
-    if groups is not None:
-        return {name: (values[groups == i], level[groups == i]) for i, name in enumerate(sizes)}
-    return samples if len(samples) == 2 else {"all": (values, level)}
 
 
 def _summarise(draws: Floats, confidence: float, step: float) -> tuple[float, float, float]:

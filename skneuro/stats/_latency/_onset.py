@@ -44,7 +44,9 @@ def draw_onsets(curves: Floats, signs: Floats, weights: Floats) -> tuple[Floats,
     aligned = np.array([np.interp(samples[:stop] + delay, samples, one) for one, delay in pairs])
     onsets = _fit_rises(aligned, weights)
     if first == 0 and np.median(onsets) < -0.9:
-        raise NoLatencyError("the effect is there from the first time on. Check chance and tmin")
+        raise NoLatencyError(
+            "the effect is there from the first time on. Check chance, or set baseline"
+        )
     return onsets + weights @ delays, sign  # the mean delay is as uncertain as any other mean
 
 

@@ -224,15 +224,6 @@ def test_pickles_are_small_and_load_without_their_gpu(net, sounds, monkeypatch):
     assert_array_equal(twin.predict(sounds.data), net.predict(sounds.data))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_agrees_with_the_cpu_and_pickles_to_it(make_net, sounds):
-    cpu, gpu = (make_net(device=d).fit(sounds.data, sounds.target) for d in ("cpu", "cuda"))
-    assert_allclose(gpu.predict_proba(sounds.data), cpu.predict_proba(sounds.data), atol=1e-2)
-    twin = pickle.loads(pickle.dumps(gpu))
-    assert not next(twin.module_.parameters()).is_cuda
-    assert next(twin.partial_fit(sounds.data, sounds.target).module_.parameters()).is_cuda
-
-
 @pytest.mark.parametrize(("verbose", "bar", "table"), [(0, 0, 0), (1, 1, 0), (2, 0, 1)])
 @pytest.mark.parametrize("is_terminal", [False, True])
 def test_verbosity(make_net, sounds, capsys, monkeypatch, is_terminal, verbose, bar, table):

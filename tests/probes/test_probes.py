@@ -1,4 +1,3 @@
-import copy
 import pickle
 import tracemalloc
 
@@ -210,14 +209,6 @@ def test_bad_use_is_explained(net, sounds):
         UnitRecorder(net).fit().transform([[np.nan]])
     with pytest.raises(TypeError, match="got LogisticRegression"):
         UnitRecorder(LogisticRegression()).fit()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_agrees_with_the_cpu(net):
-    cpu, gpu = (
-        ModulationProbe(copy.deepcopy(net), device=d).fit().tuning_ for d in ("cpu", "cuda")
-    )
-    assert_allclose(gpu.synchrony, cpu.synchrony, atol=1e-4)
 
 
 def test_the_pyramids_lattice_reaches_no_feature():

@@ -13,7 +13,7 @@ from skorch import NeuralNetRegressor
 from torch import Tensor
 from torch.nn import functional
 
-from skneuro._device import map_on, resolve_device, serial_torch
+from skneuro._device import full_precision, map_on, resolve_device, serial_torch
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices, Singles, SoundsLike, Splitter, TrialsLike
 from skneuro._validation import (
@@ -269,7 +269,7 @@ class ResponseNet(ResponseModel, BaseNet, NeuralNetRegressor):
     def _run(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
         """Run each distinct input once, in batches of one length."""
         device = resolve_device(self.device)
-        if next(module.parameters()).device.type != device.type:
+        if next(module.parameters()).device != device:
             module = copy.deepcopy(module).to(device)
         firsts, places = find_distinct(inputs)
 
@@ -281,7 +281,7 @@ class ResponseNet(ResponseModel, BaseNet, NeuralNetRegressor):
 
         def run(rows: Indices) -> Any:
             batch = torch.from_numpy(np.stack([inputs[row] for row in rows], dtype=np.float32))
-            with torch.no_grad(), serial_torch():
+            with torch.no_grad(), serial_torch(), full_precision(device):
                 features = self._scaled(functional.pad(batch.to(device), (self.context_, 0)))
                 values = self._forward(module, features, hidden)[..., -batch.shape[2] :]
                 return zip(rows, values.cpu().numpy(), strict=True)

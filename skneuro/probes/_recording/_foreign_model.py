@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from skneuro._device import resolve_device
+from skneuro._device import full_precision, resolve_device
 from skneuro._types import Device, Estimator, LayerName, Layers, Sound
 from skneuro.models import Recordable
 
@@ -150,10 +150,11 @@ class ModuleRunner:
             self.lock,
             contextlib.ExitStack() as hooks,
             torch.no_grad(),
+            full_precision(device),
             contextlib.suppress(_Done),
         ):
             weight = next(self.module.parameters(), None)
-            if weight is None or weight.device.type != device.type or device.index is not None:
+            if weight is None or weight.device != device:
                 self.module.to(device)
             for name in self.names:
                 hooks.enter_context(
@@ -169,7 +170,8 @@ class ModuleRunner:
                 )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "lock"}
+        state = vars(self) | {"module": private_copy(self.module).cpu()}  # so it loads anywhere
+        return {key: value for key, value in state.items() if key != "lock"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, lock=threading.RLock())

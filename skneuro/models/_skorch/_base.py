@@ -15,7 +15,6 @@ from skorch.setter import optimizer_setter
 from skneuro._device import MissingDeviceError, resolve_device
 
 _PREFIXES = ("optimizer__", "criterion__", "callbacks__")
-TORCH_PARTS = ("module_", "criterion_", "optimizer_")
 
 
 class ScikitLearnNet(NeuralNet):
@@ -99,8 +98,14 @@ class ScikitLearnNet(NeuralNet):
         if next(self.module_.parameters()).device != device:
             self.module_.to(device)
             self.criterion_.to(device)
-            # Loading a state casts it to the device of its parameters.
-            self.optimizer_.load_state_dict(self.optimizer_.state_dict())
+            if "optimizer_" in self.__dict__:
+                # Loading a state casts it to the device of its parameters.
+                self.optimizer_.load_state_dict(self.optimizer_.state_dict())
+
+    def _torch_parts(self) -> dict[str, Any]:
+        """Return what training changes in place. There is no optimiser until it is used."""
+        names = ("module_", "criterion_", "optimizer_")
+        return {name: self.__dict__[name] for name in names if name in self.__dict__}
 
     def infer(self, x: Any, **kwargs: Any) -> torch.Tensor:
         """Run the module on a batch."""
@@ -125,7 +130,7 @@ class ScikitLearnNet(NeuralNet):
             state["history_"] = self._epoch_history()
             if next(self.module_.parameters()).device.type != "cpu":
                 twin = object.__new__(type(self))
-                twin.__dict__.update(copy.deepcopy({name: state[name] for name in TORCH_PARTS}))
+                twin.__dict__.update(copy.deepcopy(self._torch_parts()))
                 twin._move_to(torch.device("cpu"))
                 state.update(twin.__dict__)
         return state

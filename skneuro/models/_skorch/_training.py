@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ from skneuro._progress import is_watched, progress_bar
 from skneuro._seeds import draw_seed
 from skneuro._types import RandomState
 from skneuro._validation import check_choice, check_positive
-from skneuro.models._skorch._base import TORCH_PARTS, ScikitLearnNet
+from skneuro.models._skorch._base import ScikitLearnNet
 
 _WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
 
@@ -125,20 +126,27 @@ class BaseNet(ScikitLearnNet):
 
     def _adopt(self, module: torch.nn.Module) -> None:
         self._check_param_names()
-        device, optimization = resolve_device(self.device), self.resolve_recipe()
+        self.resolve_recipe()  # which checks it
+        device = resolve_device(self.device)
         self.module_ = module.to(device)
         self.criterion_ = self._build_criterion(**self.get_params_for("criterion")).to(device)
-        groups, params = self.get_params_for_optimizer("optimizer", module.named_parameters())
-        params["lr"] = getattr(self, "optimizer__lr", optimization.lr)
-        if optimization.optimizer in (torch.optim.Adam, torch.optim.AdamW):
-            # One kernel for all weights: on small networks the update otherwise rivals the pass.
-            params = {"fused": not params.get("foreach")} | self._adam_params() | params
-        self.optimizer_ = optimization.optimizer(*groups, **params)
+        self.__dict__.pop("optimizer_", None)
         self.initialize_callbacks()
         self.history_ = None  # a new list: the user may hold on to the last one
         self.initialize_history()
         self.n_steps_ = 0
         self.initialized_ = True
+
+    @cached_property
+    def optimizer_(self) -> Any:
+        """The optimiser. It is built on first use, since torch then imports its whole compiler."""
+        weights, optimization = self.module_.named_parameters(), self.resolve_recipe()
+        groups, params = self.get_params_for_optimizer("optimizer", weights)
+        params["lr"] = getattr(self, "optimizer__lr", optimization.lr)
+        if optimization.optimizer in (torch.optim.Adam, torch.optim.AdamW):
+            # One kernel for all weights: on small networks the update otherwise rivals the pass.
+            params = {"fused": not params.get("foreach")} | self._adam_params() | params
+        return optimization.optimizer(*groups, **params)
 
     @contextmanager
     def _kept_on_error(self, resume: bool) -> Iterator[None]:
@@ -148,8 +156,7 @@ class BaseNet(ScikitLearnNet):
         """
         before = dict(self.__dict__)
         if resume:  # training on changes these in place
-            parts = (*TORCH_PARTS, "rng_")
-            before.update(copy.deepcopy({name: before[name] for name in parts}))
+            before.update(copy.deepcopy(self._torch_parts() | {"rng_": self.rng_}))
             before["history_"] = copy.copy(self.history_)
         try:
             yield
@@ -167,6 +174,7 @@ class BaseNet(ScikitLearnNet):
     ) -> None:
         """Run skorch's epoch loop over `epochs`, which hold `n_steps` batches in all."""
         self._move_to(resolve_device(self.device))
+        self.optimizer_.zero_grad()
         datasets = {"dataset_train": dataset_train, "dataset_valid": dataset_valid}
         optimization = self.resolve_recipe()
         one_cycle = optimization.lr_schedule == "one_cycle" and not any(

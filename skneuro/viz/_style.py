@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import CenteredNorm, Colormap, LogNorm, Normalize, is_color_like
 from matplotlib.figure import Figure
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import LogLocator, StrMethodFormatter
 from matplotlib.typing import ColorType
 
 from skneuro._types import Floats
@@ -151,4 +151,7 @@ def log_edges(centres: Floats) -> Any:
 def hertz_axis(ax: Axes, which: str) -> None:
     """Make the "x" or "y" axis logarithmic, with plain numbers for labels."""
     ax.set(**{f"{which}scale": "log"})
-    getattr(ax, f"{which}axis").set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis = getattr(ax, f"{which}axis")
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    # A tick at every digit would take most of the time of a figure with many panels.
+    axis.set_minor_locator(LogLocator(subs=(2, 5)))

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from skneuro._writing import naming_failures
 from skneuro.viz import literal
 
+_DPI = 110
+
 
 def fill_panels(axes: Any, results: Mapping[str, Any], onsets: Sequence[float]) -> None:
     """Plot each named result in a panel of `axes`, with one legend, and hide the spare panels."""
@@ -30,10 +32,22 @@ def save_figures(figures: Iterable[tuple[str, Figure]], folder: Path) -> list[Pa
         paths.append(folder / f"{name}.png")
         try:
             with naming_failures(paths[-1]):
-                figure.savefig(paths[-1], dpi=110)
+                _lay_out(figure)
+                figure.savefig(paths[-1], dpi=_DPI)
         finally:
             plt.close(figure)
     return paths
+
+
+def _lay_out(figure: Figure) -> None:
+    """Place the panels now. To do so itself, ``savefig`` would draw everything twice."""
+    figure.set_dpi(_DPI)
+    engine = figure.get_layout_engine()
+    if engine is not None:
+        for ax in figure.axes:
+            ax.spines[:].set_in_layout(False)  # measuring one finds all its ticks once more
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 def save_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:

@@ -13,6 +13,7 @@ import cloudpickle
 from joblib import Parallel, parallel_config
 from joblib.parallel import get_active_backend
 
+from skneuro._collector import collect_rarely
 from skneuro._writing import is_running
 
 __all__ = ["parallel", "sharing_data", "use_dask"]
@@ -67,10 +68,13 @@ def parallel(n_jobs: int | None, **options: Any) -> Parallel:
     """
     if "initializer" in getattr(get_active_backend()[0], "backend_kwargs", {}):
         return Parallel(n_jobs, **options)  # there can be only one, and the user has set it
-    return Parallel(n_jobs, initializer=_end_with, initargs=(os.getpid(),), **options)
+    return Parallel(n_jobs, initializer=_start_worker, initargs=(os.getpid(),), **options)
 
 
-def _end_with(parent_pid: int) -> None:
+def _start_worker(parent_pid: int) -> None:
+    if os.getpid() != parent_pid:
+        collect_rarely()
+
     def watch() -> None:
         while is_running(parent_pid):
             time.sleep(_WATCH_INTERVAL)

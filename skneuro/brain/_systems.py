@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skneuro import encoders, probes
+from skneuro import encoders, probes, stimuli
 from skneuro._progress import progress_bar
 from skneuro._types import LayerName, Layers, Singles
 from skneuro._validation import check_memory
@@ -31,12 +31,15 @@ class System:
         An array of shape (n_sounds, n_units), or for each sound one of shape (n_units, n_times).
     looks_ahead : bool or None
         Whether a time course depends on sound that is yet to come. None if that is not known.
+    level : float
+        The sounds' level in dB above the one that the model knows; NaN if it states none.
     twin : System or None
         The same model with permuted weights.
     """
 
     layers: Mapping[LayerName, Any]
     looks_ahead: bool | None = None
+    level: float = np.nan
     twin: "System | None" = field(default=None, repr=False)
 
 
@@ -84,7 +87,8 @@ def record_systems(
             twin_recorder = _copy(recorder, permuted).fit()
             twin = System(_record(twin_recorder, data, f"{name}, {PERMUTED}", verbose))
         looks_ahead = None if data.out_sfreq is None else _looks_ahead(recorder, data.out_sfreq)
-        given[name] = System(_record(recorder, data, name, verbose), looks_ahead, twin)
+        level = 20 * np.log10(stimuli.mean_rms(data.sounds) / recorder.preparation_.rms)
+        given[name] = System(_record(recorder, data, name, verbose), looks_ahead, level, twin)
     return {name: given[name] for name in models}
 
 

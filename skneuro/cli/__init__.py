@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return app(expanded or ["--help"], "skneuro", standalone_mode=False) or 0
         except (KeyboardInterrupt, typer.Abort):
             return 130
-        except (ValueError, OSError, MemoryError) as error:
+        except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
             _say("Error", str(error).replace("ordered=False", "--no-ordered (ordered=False)"))
             return 1
         except Exception as error:

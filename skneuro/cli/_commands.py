@@ -34,6 +34,7 @@ _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
 }
+_MODEL_NAMES = "esc10-deep, esc10-small, or a hub model such as openai/whisper-tiny."
 app = Typer(help="Auditory neuroscience on networks and evoked responses.", **_PLAIN)
 study = Typer(help="Run either paper's whole study.", **_PLAIN)
 app.add_typer(study, name="study")
@@ -92,7 +93,7 @@ def train(
 
 @app.command()
 def probe(
-    model: Annotated[Path, Argument(help="A file from train, esc10-deep or esc10-small.")],
+    model: Annotated[Path, Argument(help=f"A file from train, {_MODEL_NAMES}")],
     out: Out,
     protocol: Annotated[str, Option(help="quick or paper.")] = "quick",
     reference: Annotated[Path | None, Option(help="Your own table of neurons.")] = None,
@@ -166,6 +167,41 @@ def fit_responses(
         studies.fit_responses_from_files(
             sounds, responses, out, out_sfreq=rate, sfreq=sfreq, seed=seed, overwrite=overwrite,
             kind=kind, quick=quick, **options,
+        )
+    )  # fmt: skip
+
+
+@app.command()
+def compare(
+    models: Annotated[list[Path], Argument(help=f"Each is a model file, {_MODEL_NAMES}")],
+    sounds: Annotated[Path, Option(help="A table with the column filename, or a folder.")],
+    responses: Annotated[
+        Path, Option(help="A table with that column too, or a .npy or .npz array.")
+    ],
+    out: Out,
+    rate: Annotated[
+        float | None,
+        Option(
+            "--rate", "--out-sfreq", help="Of time courses, in Hz. [default: one value per sound]"
+        ),
+    ] = None,
+    repeats: Annotated[
+        bool, Option("--repeats", help="An array's second axis holds repeats.")
+    ] = False,
+    target: Annotated[
+        list[str] | None, Option(help="A column to predict. Repeat. [default: all with numbers]")
+    ] = None,
+    cv: Annotated[int | None, Option(min=2, help="Folds of sounds. [default: 5]")] = None,
+    cache: Annotated[Path | None, Option(help="A folder that keeps the activations.")] = None,
+    sfreq: SoundRate = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score models against a brain's responses, beside baselines."""
+    echo(
+        studies.compare_from_files(
+            models, sounds, responses, out, out_sfreq=rate, repeats=repeats, targets=target,
+            sfreq=sfreq, seed=seed, overwrite=overwrite, cv=cv, cache=cache, verbose=1,
         )
     )  # fmt: skip
 

@@ -63,6 +63,7 @@ class SoundFinder:
         for file in files:
             relative = file.relative_to(root)
             names = [relative.as_posix(), relative.with_suffix("").as_posix(), file.name, file.stem]
+            names.append(f"{root.resolve().name}/{names[0]}")  # from a table beside the folder
             for name in names:
                 self.files_by_name.setdefault(_file_key(name), set()).add(file)
 

@@ -14,6 +14,7 @@ from skneuro.datasets._audio_files import AUDIO_SUFFIXES, read_sounds, visible_f
 from skneuro.datasets._label_tables import SoundFinder, require_values
 
 _KEYS = ("filename", "repeat", "time")
+_ARRAYS = (".npy", ".npz")
 
 
 def load_responses(
@@ -30,7 +31,8 @@ def load_responses(
         A ``.npy`` file, or a ``.npz`` file with one array of two or more axes. Its shape is
         (n_sounds, [[n_repeats,] n_channels,] n_times), in the order of `sounds`. Or a table with a
         row per time step, in order: ``filename``, optionally ``repeat`` and ``time``, and a column
-        for each channel. A channel that is empty throughout a trial was not recorded.
+        for each channel. A channel that is empty throughout a trial was not recorded, and a column
+        of words, such as a category, is left out. With one row per trial, n_times is 1.
     sfreq : float or None, default=None
         The rate in Hz to resample the sounds to. None keeps their own.
 
@@ -49,10 +51,12 @@ def load_responses(
     if not table.is_dir():
         rows = read_table(table, ["filename"], holds_data=finder.names_a_sound)
         files = [finder.find(row["filename"], f"{table}, line {number}") for number, row in rows]
+        if path.suffix.lower() not in _ARRAYS:  # the responses' table may list the sounds too
+            files = list(dict.fromkeys(files))
     if not files:
         raise ValueError(f"{root} holds no sound file.")
     channels: list[str] = []
-    if path.suffix.lower() in (".npy", ".npz"):
+    if path.suffix.lower() in _ARRAYS:
         values = list(_read_array(path))
     else:
         values, channels = _read_response_table(path, finder, files)
@@ -80,7 +84,8 @@ def _read_response_table(
     path: Path, finder: SoundFinder, files: list[Path]
 ) -> tuple[list[NDArray[Any]], list[str]]:
     rows = read_table(path, ["filename"], _KEYS[1:], holds_data=finder.names_a_sound)
-    channels = [name for name in rows[0][1] if name and name not in _KEYS]
+    names = [name for name in rows[0][1] if name and name not in _KEYS]
+    channels = [name for name in names if not _holds_labels([row[name] for _, row in rows])]
     if not channels:
         raise ValueError(f"{path} has no column of responses.")
     trials: dict[Path, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
@@ -96,6 +101,12 @@ def _read_response_table(
         if len({len(steps) for steps in trials[file].values()}) != 1:
             raise ValueError(f"{path} has no rows for {file.name}, or repeats of unequal length.")
     return [np.array([*trials[file].values()]).mT[:, 1:] for file in files], channels
+
+
+def _holds_labels(cells: list[str]) -> bool:
+    """Tell a column of words, such as categories, from one of numbers with a mistake in it."""
+    texts = [cell for cell in cells if not is_missing(cell)]
+    return bool(texts) and all(cell[0].isalpha() for cell in texts)
 
 
 def _number(row: Row, column: str, where: str) -> float:

@@ -1,6 +1,7 @@
 from ._am_cascade._jobs import Network
 from ._am_cascade._result import CascadeStudy
 from ._am_cascade._study import Scale, am_cascade
+from ._commands._compare import compare_from_files
 from ._commands._decode import decode_from_files
 from ._commands._demo import demo
 from ._commands._fit_responses import fit_responses_from_files
@@ -19,6 +20,7 @@ __all__ = [
     "Scale",
     "am_cascade",
     "am_cascade_from_files",
+    "compare_from_files",
     "decode_from_files",
     "demo",
     "fit_erp_from_files",

@@ -220,6 +220,7 @@ class _Tables:
                 PERMUTED: twin,
                 "r2": self.estimate(("model", name), "r2").value,
                 **self._unique(("without", name)),
+                "level_db": system.level,
                 "looks_ahead": {True: "yes", False: "no", None: "unknown"}[system.looks_ahead],
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")

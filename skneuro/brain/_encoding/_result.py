@@ -16,6 +16,7 @@ from skneuro._types import Axes, Figure, Floats
 from skneuro.brain._jackknife import describe_baselines
 
 _MEASURE_NAMES = {"pearson": "r", "r2": "R²"}
+_FAR_LEVEL = 15  # dB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +36,9 @@ class EncodingResult(Result):
         Its "score", "low", "high", "chance" and "p_value".
     by_model : DataFrame
         The same for each model alone, with its "permuted" twin's score, the variance "r2" that it
-        explains, and whether its time courses depend on later sound ("looks_ahead"). With several
-        models, "unique_r2" is what the combination loses without it.
+        explains, and whether its time courses depend on later sound ("looks_ahead"). "level_db" is
+        the sounds' level over the one that it knows. With several models, "unique_r2" is what the
+        combination loses without it.
     by_layer : DataFrame
         The same for each "model" and "layer" alone. Its highest score is the best of many, and so
         too high; `score` is not.
@@ -107,6 +109,12 @@ class EncodingResult(Result):
             lines.append("  Noise ceiling: unknown, as there are no repeats")
         else:
             lines.append(f"  Noise ceiling: {self.mean_ceiling:.3f}")
+        lines += [
+            f"The sounds are {level:+.0f} dB from the level that {name} knows, which may cost it. "
+            f"To match that, multiply them all by {10 ** (-level / 20):.2g}."
+            for name, level in self.by_model["level_db"].items()
+            if abs(level) > _FAR_LEVEL
+        ]
         return lines + self._verdicts()
 
     @property

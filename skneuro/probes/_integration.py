@@ -99,7 +99,13 @@ class IntegrationTuning(UnitIndex):
             Colours for the plot: ``color`` for lines and bars; ``cmap``, ``vmin`` and ``vmax`` for
             images.
         """
-        medians = pd.DataFrame(self.correlations).groupby(self.layers).median().rename_axis("Layer")
+        medians = (
+            pd.DataFrame(self.correlations)
+            .groupby(self.layers)
+            .median()
+            .loc[self.layer_order]
+            .rename_axis("Layer")
+        )
         medians.columns = pd.Index([f"{1000 * d:.0f}" for d in self.durations], name="segment (ms)")
         return viz.plot_lines(
             medians.T, "Correlation across contexts", ordered=True, ax=ax, **style

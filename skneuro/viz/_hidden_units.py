@@ -18,6 +18,7 @@ from skneuro.viz._style import (
     Colors,
     color_cycle,
     color_scale,
+    layer_label,
     legend_beside,
     literal,
     name_ticks,
@@ -164,7 +165,7 @@ def plot_activations(
             image = panel.pcolormesh(times, np.arange(len(values)), values, **colors)
             for mark in np.ravel(marks[name]):
                 panel.axvline(mark, color="white", linestyle=":", linewidth=0.7)
-        row[0].set_ylabel(f"Layer {literal(layer)}\nunits")
+        row[0].set_ylabel(f"{layer_label(layer)}\nunits")
     for index, (panel, curves) in enumerate(zip(axes[-1], (outputs or {}).values(), strict=False)):
         plot_time_courses(times, curves, measure="" if index else "Response", ax=panel)
         panel.get_legend().set_visible(index == 0)
@@ -199,7 +200,7 @@ def plot_class_traces(
         for panel, by_layer in zip(row, grid.values(), strict=True):
             for name, own in colors.items():
                 panel.plot(times, by_layer[layer][names == name].T, color=own, linewidth=0.7)
-        row[0].set_ylabel(f"Layer {literal(layer)}\nactivation")
+        row[0].set_ylabel(f"{layer_label(layer)}\nactivation")
     _class_legend(axes[0, -1], colors)
     return figure
 

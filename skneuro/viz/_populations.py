@@ -19,8 +19,8 @@ from skneuro.viz._style import (
     color_cycle,
     color_scale,
     hertz_axis,
+    layer_label,
     legend_beside,
-    literal,
     name_ticks,
     panels,
 )
@@ -133,7 +133,7 @@ def layer_heatmaps(
                 style.log_edges(hertz), np.arange(len(values) + 1), values[order],
                 cmap=colors["cmap"].with_extremes(bad="0.9"), norm=colors["norm"],
             )  # fmt: skip
-            panel.set_ylabel(f"Layer {literal(layer)}\nunits")
+            panel.set_ylabel(f"{layer_label(layer)}\nunits")
             panel.label_outer()
         column[0].set_title(title)
         column[-1].set_xlabel(labels[0])

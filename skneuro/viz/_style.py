@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -26,6 +27,9 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 PALETTE = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY)
 GREY = "#7F7F7F"
 RATE_LABEL = "Modulation rate (Hz)"
+_LETTERS_ON_AN_AXIS, _LETTER_INCHES = 40, 0.06
+# The figures that we made may grow to fit long names. Users' figures keep their size.
+_OWN_HEIGHTS: WeakKeyDictionary[Figure, float] = WeakKeyDictionary()
 _SCORE_NAMES = {
     "roc_auc": "AUC",
     "accuracy": "Accuracy",
@@ -59,9 +63,11 @@ def panels(
         Passed to ``subplots``, such as ``sharex``.
     """
     if ax is None:
-        return plt.subplots(
+        new, axes = plt.subplots(
             n_rows, n_columns, figsize=size, layout="constrained", squeeze=False, **shared
         )
+        _OWN_HEIGHTS[new] = size[1]
+        return new, axes
     figure: Any = ax.get_figure(root=True)
     if n_rows == n_columns == 1:
         return figure, np.array([[ax]])
@@ -138,7 +144,21 @@ def measure_name(scoring: str) -> str:
 def name_ticks(axis: Axis, names: Iterable[Any], **text: Any) -> None:
     """Label the positions 0, 1, ... with users' names."""
     labels = [literal(name) for name in names]
+    longest = max(map(len, labels), default=0)
+    is_crowded = longest > 3 and longest * len(labels) > _LETTERS_ON_AN_AXIS
+    if axis is axis.axes.xaxis and is_crowded and "rotation" not in text:
+        text = {"fontsize": 8, **text, "rotation": 90}
+        figure: Any = axis.get_figure(root=True)
+        if height := _OWN_HEIGHTS.get(figure):
+            figure.set_figheight(max(figure.get_figheight(), height + _LETTER_INCHES * longest))
     axis.set_ticks(range(len(labels)), labels, **text)
+
+
+def layer_label(layer: object) -> str:
+    """Name a layer beside a low panel. A long name is broken after a dot."""
+    if not isinstance(layer, str):
+        return f"Layer {layer}"
+    return literal(layer.replace(".", ".\n", 1) if len(layer) > 16 else layer)
 
 
 def log_edges(centres: Floats) -> Any:

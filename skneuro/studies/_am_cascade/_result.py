@@ -257,7 +257,7 @@ def example_unit(tuning: ModulationTuning) -> tuple[Any, int]:
 
 
 def modulation_figures(
-    tuning: ModulationTuning, tones: FrequencyTuning, reference: brain.Reference
+    tuning: ModulationTuning, tones: FrequencyTuning | None, reference: brain.Reference
 ) -> Iterator[tuple[str, Figure]]:
     """Draw the paper's figures that need only one network's tuning."""
     similarity = brain.compare(tuning, reference)
@@ -267,5 +267,6 @@ def modulation_figures(
     yield "figure08_similarity_by_region", similarity.plot(normalize=True)
     yield "figure08_similarity_by_measure", similarity.plot_by_measure()
     yield "figure14_sharpness", tuning.plot_q()
-    yield "figure15_frequency_tuning", tones.plot()
-    yield "figure15_response_area", tones.plot_unit(*example_unit(tuning))
+    if tones is not None:
+        yield "figure15_frequency_tuning", tones.plot()
+        yield "figure15_response_area", tones.plot_unit(*example_unit(tuning))

@@ -14,9 +14,10 @@ from skneuro._types import PathLike
 from skneuro._writing import reserved
 from skneuro.brain import Reference
 from skneuro.models import DilatedConvClassifier
-from skneuro.probes import FrequencyProbe, ModulationProbe
+from skneuro.probes import FrequencyProbe, HubModel, ModulationProbe
 from skneuro.studies._am_cascade._result import example_unit, modulation_figures
 from skneuro.studies._am_cascade._study import am_cascade, hold_out
+from skneuro.studies._commands._named_models import load_named_model
 from skneuro.studies._report import _methods
 from skneuro.studies._report._folders import check_folder, check_writable
 from skneuro.studies._report._page import Results
@@ -155,12 +156,13 @@ def probe_from_file(
     overwrite: bool = False,
     **options: Any,
 ) -> str:
-    """Run ``skneuro probe`` on a model file or a pretrained name, and return the summary.
+    """Run ``skneuro probe`` on a model file or name, and return the summary.
 
     Parameters
     ----------
     model : path-like
-        A file from `train_from_files`, or the name of a pretrained network.
+        A file from `train_from_files`, the name of a pretrained network, or what
+        `probes.load_hub_model` takes.
     out : path-like
         The folder for the report.
     reference : path-like or None, default=None
@@ -172,9 +174,8 @@ def probe_from_file(
     """
     check_folder(out, overwrite)
     pathway = None if reference is None else brain.read_reference(reference)
-    pretrained = str(model) in models.list_pretrained() and not Path(model).exists()
-    net = models.load_pretrained(str(model)) if pretrained else models.load_model(model)
-    if not isinstance(net, models.DilatedConvClassifier):
+    net = load_named_model(model)
+    if not isinstance(net, models.DilatedConvClassifier | HubModel):
         raise ValueError(
             f"{model} is not a sound classifier. The report of fit-erp covers its units."
         )
@@ -182,7 +183,7 @@ def probe_from_file(
 
 
 def probe_results(
-    net: DilatedConvClassifier,
+    net: DilatedConvClassifier | HubModel,
     reference: Reference | None = None,
     protocol: str = "quick",
     seed: int = 0,
@@ -193,13 +194,24 @@ def probe_results(
     probe = ModulationProbe(net, protocol, random_state=seed, verbose=verbose).fit()
     tuning = probe.tuning_
     similarity = brain.compare(tuning, reference)
-    tones = FrequencyProbe(net, protocol, verbose=verbose).below_nyquist(net.sfreq_).fit().tuning_
-    methods = [_methods.network(net), _methods.modulation(tuning, reference)]
+    methods = [_methods.modulation(tuning, reference)]
+    if isinstance(net, HubModel):
+        # Its front end may undo a tone's level, and each stimulus costs it a hundred times more.
+        tones, n_seeds = None, 3
+        methods.insert(
+            0, f"The network was {net.name}, behind its own front end, at {net.sfreq:g} Hz."
+        )
+    else:
+        tone_probe = FrequencyProbe(net, protocol, verbose=verbose).below_nyquist(net.sfreq_)
+        tones, n_seeds = tone_probe.fit().tuning_, 5
+        methods.insert(0, _methods.network(net))
     summary, tables = ["A cascade similarity needs at least 2 layers and 2 regions."], {}
     calibration, shown = None, {"trained": similarity}
     if min(similarity.matrix.shape) > 1:
         options: dict[str, Any] = {"random_state": seed, "carrier_seed": seed, "verbose": verbose}
-        calibration = brain.calibrate(net, reference=reference, protocol=protocol, **options)
+        calibration = brain.calibrate(
+            net, n_seeds=n_seeds, reference=reference, protocol=protocol, **options
+        )
         low, high = brain.cascade_test(tuning, reference, random_state=seed).interval
         summary = calibration.summary()
         summary.append(f"With its units redrawn, the model scores {low:.3f} to {high:.3f} (95%).")
@@ -228,8 +240,9 @@ def probe_results(
     tables |= {
         "similarity": similarity.to_frame(),
         "units": tuning.to_frame(),
-        "frequency_tuning": tones.to_frame(),
     }
+    if tones is not None:
+        tables["frequency_tuning"] = tones.to_frame()
     saved = {"modulation_tuning": tuning, "frequency_tuning": tones, "calibration": calibration}
     return Results(
         "Modulation tuning",

@@ -15,19 +15,21 @@ from skneuro import datasets, models
 SMALL, LARGE = "`esc10-small`", "13 x 128"
 
 
-def network(name: str) -> models.DilatedConvClassifier:
+def network(name: str, device: str | torch.device = "cpu") -> models.DilatedConvClassifier:
     """Give the pretrained network, or the paper's for natural sounds."""
     if name == SMALL:
-        return models.load_pretrained(device="cpu")
+        return models.load_pretrained(device=device)
     sounds = datasets.make_sounds(10, 10, sfreq=44_100, random_state=0)
-    net = models.DilatedConvClassifier(44_100, "natural", max_steps=0, recipe="paper", device="cpu")
+    net = models.DilatedConvClassifier(
+        44_100, "natural", max_steps=0, recipe="paper", device=device
+    )
     net.fit(sounds.data, sounds.target)
-    weights = Path(os.environ["SKNEURO_DATA"], "network", "esc10-13x128.safetensors")
+    weights = Path(os.environ.get("SKNEURO_DATA", ""), "network", "esc10-13x128.safetensors")
     if weights.exists():
         tensors = load_file(weights)
         for index, layer in enumerate([*net.module_.layers, net.module_.readout]):
-            layer.weight.data = tensors[f"{index}.weight"][:, :, 0]
-            layer.bias.data = tensors[f"{index}.bias"]
+            layer.weight.data.copy_(tensors[f"{index}.weight"][:, :, 0])
+            layer.bias.data.copy_(tensors[f"{index}.bias"])
     return net
 
 
@@ -55,7 +57,9 @@ def train(net: models.DilatedConvClassifier, n_steps: int) -> None:
     """Take steps on the frames that `net` would use, from one ready-made batch."""
     module, layout = copy.deepcopy(net.module_), net._layout()
     optimizer = torch.optim.Adam(module.parameters())
-    windows, codes = torch.randn(20, layout.length), torch.zeros(20, layout.n_frames).long()
+    n_windows = len(net.classes_) * (net.resolve_recipe().windows_per_class or 0) or 20
+    windows = torch.randn(n_windows, layout.length, device=module.gain.device)
+    codes = windows.new_zeros(n_windows, layout.n_frames, dtype=torch.long)
     for _ in range(n_steps):
         optimizer.zero_grad()
         functional.cross_entropy(module(windows)[..., :: layout.frame_step], codes).backward()

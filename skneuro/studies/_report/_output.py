@@ -1,5 +1,6 @@
 """Lay out and write a study's figures and tables."""
 
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,18 +26,29 @@ def fill_panels(axes: Any, results: Mapping[str, Any], onsets: Sequence[float]) 
         panel.set_visible(False)
 
 
-def save_figures(figures: Iterable[tuple[str, Figure]], folder: Path) -> list[Path]:
-    """Write each figure as a PNG, and close it."""
+def save_figures(figures: Iterable[tuple[str, Figure | bytes]], folder: Path) -> list[Path]:
+    """Write each figure as a PNG, and close it. Bytes are a PNG already."""
     paths = []
     for name, figure in figures:
         paths.append(folder / f"{name}.png")
-        try:
-            with naming_failures(paths[-1]):
-                _lay_out(figure)
-                figure.savefig(paths[-1], dpi=_DPI)
-        finally:
-            plt.close(figure)
+        with naming_failures(paths[-1]):
+            paths[-1].write_bytes(figure if isinstance(figure, bytes) else _as_png(figure))
     return paths
+
+
+def render_figures(figures: Iterable[tuple[str, Any]]) -> dict[str, bytes]:
+    """Turn each figure into the bytes of a PNG, and close it."""
+    return {name: _as_png(figure) for name, figure in figures}
+
+
+def _as_png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    try:
+        _lay_out(figure)
+        figure.savefig(image, format="png", dpi=_DPI)
+    finally:
+        plt.close(figure)
+    return image.getvalue()
 
 
 def _lay_out(figure: Figure) -> None:

@@ -41,7 +41,8 @@ class Results:
     tables : mapping of file name to DataFrame
         Each is written as a CSV file.
     figures : callable
-        Takes no arguments, and yields (file name, Figure). Each `save` calls it afresh.
+        Takes no arguments, and yields (file name, Figure or the bytes of a PNG). Each `save` calls
+        it afresh.
     models : mapping of file name to fitted model
         They are written by `models.save_model`.
     saved : mapping of name to result
@@ -53,7 +54,7 @@ class Results:
     methods: list[str]
     seed: Any
     tables: Mapping[str, pd.DataFrame]
-    figures: Callable[[], Iterable[tuple[str, Figure]]]
+    figures: Callable[[], Iterable[tuple[str, Figure | bytes]]]
     models: Mapping[str, Estimator] = field(default_factory=dict)
     saved: Mapping[str, Result] = field(default_factory=dict)
 

@@ -185,8 +185,14 @@ def test_a_probe_measures_what_it_does_on_the_cpu(device, subject, sounds, cls, 
     assert_close(pickle.loads(pickle.dumps(on_gpu)).transform(sounds.data[:2]), expected, 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["untrained", "gain-matched", "permuted"])
-def test_a_model_on_a_gpu_has_the_same_twins(device, subject, sounds, tmp_path, kind):
+def altered(kind, model, options):
+    if kind == "lesion":
+        return probes.lesion(model, {"layer": 1, "unit": [0, 2]}, **options)
+    return probes.make_twin(model, kind, random_state=0, **options)
+
+
+@pytest.mark.parametrize("kind", ["untrained", "gain-matched", "permuted", "lesion"])
+def test_a_model_on_a_gpu_has_the_same_twins_and_lesions(device, subject, sounds, tmp_path, kind):
     model, options = subject["model"], {k: v for k, v in subject.items() if k != "model"}
     if isinstance(model, nn.Module):
         moved = copy.deepcopy(model).to(device)
@@ -194,8 +200,7 @@ def test_a_model_on_a_gpu_has_the_same_twins(device, subject, sounds, tmp_path, 
         models.save_model(model, tmp_path / "model.safetensors")
         moved = models.load_model(tmp_path / "model.safetensors", device=device)
     recordings = [
-        probes.UnitRecorder(probes.make_twin(one, kind, random_state=0, **options), **options)
-        .set_params(device=place)
+        probes.UnitRecorder(altered(kind, one, options), **options, device=place)
         .fit()
         .transform(sounds.data[:2])
         for one, place in [(moved, device), (model, "cpu")]

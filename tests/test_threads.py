@@ -196,6 +196,21 @@ def test_every_kernel_is_safe_in_joblibs_threads(make_net, net, sounds):
     assert blas_threads() == before
 
 
+def test_importing_and_loading_leave_the_collector_and_torchs_compiler_alone():
+    code = """
+import gc, sys
+before = gc.get_threshold()
+from skneuro import cluster, models
+models.load_pretrained(device="cpu")
+cluster.parallel(2, backend="threading")([(abs, [1], {})] * 2)
+assert gc.get_threshold() == before
+assert "torch._dynamo" not in sys.modules
+assert cluster.parallel(2)([(gc.get_threshold, [], {})])[0][0] > before[0]
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr.decode()
+
+
 def test_kernels_run_when_no_folder_can_hold_their_cache(net, sounds, tmp_path):
     # numba tests a folder by making a temporary file in it. File modes would not stop root.
     code = """
@@ -208,8 +223,10 @@ def refuse(*args, **kwargs):
 tempfile.TemporaryFile = refuse
 from skneuro import decoding, encoders, metrics
 from skneuro.models._dilated._cpu._toom_cook import scheme
+from skneuro.models._tiles import LANES
 
 decoding.decode, encoders.STFTCochleagram, metrics.sample_entropy
+assert LANES == 8
 assert scheme(1).forward.stats.cache_path is None
 net, sound = pickle.load(sys.stdin.buffer)
 print(*net.predict_proba([sound])[0])
@@ -217,7 +234,8 @@ print(*net.predict_proba([sound])[0])
     result = subprocess.run(
         [sys.executable, "-c", code],
         input=pickle.dumps((net, sounds.data[0])),
-        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        # For any processor of this family, so that a machine with wide vectors tests narrow ones.
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"},
         capture_output=True,
         check=False,
     )

@@ -11,8 +11,6 @@ from skneuro.models._responses._convolutional._regressor import DilatedConvRegre
 from skneuro.models._responses._linear._regressor import TRFRegressor
 from skneuro.models._responses._recurrent._regressor import RecurrentRegressor
 
-_MEMORY = 0.25  # s that the convolutions reach back at least
-
 
 def make_response_model(
     sfreq: float,
@@ -75,15 +73,7 @@ def make_response_model(
             random_state=random_state,
         )
     else:
-        size = {"n_members": 1, "max_steps": 300} if quick else {"n_members": 6}
-        regressor = DilatedConvRegressor(_architecture(out_sfreq), random_state=random_state)
+        size = {"n_members": 1, "max_steps": 500} if quick else {"n_members": 6}
+        regressor = DilatedConvRegressor(sfreq=out_sfreq, random_state=random_state)
         regressor.set_params(**size)
     return Pipeline([("encoder", encoder), ("regressor", regressor.set_params(**params))])
-
-
-def _architecture(out_sfreq: float) -> list[tuple[int, int]]:
-    """Triple the dilation with each layer, until they reach back far enough."""
-    layers = [(6, 1), (3, 2)]
-    while sum((kernel - 1) * dilation for kernel, dilation in layers) < _MEMORY * out_sfreq:
-        layers.append((3, 3 * layers[-1][1]))
-    return layers

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from skneuro._types import Device, RandomState, Singles, Splitter
-from skneuro._validation import check_count, check_memory
+from skneuro._validation import check_count, check_memory, check_positive
 from skneuro.models._responses._convolutional._module import CausalConvNet, count_values
 from skneuro.models._responses._network import ResponseNet, ResponseRecipe
 
 _STRETCH = 4096  # steps that are predicted at a time
+_MEMORY = {"poisson": 0.25, "mse": 0.55}  # s; evoked potentials outlast spikes
+_DEFAULT_REACH = 50.0  # steps
 
 
 class DilatedConvRegressor(ResponseNet):
@@ -23,28 +25,32 @@ class DilatedConvRegressor(ResponseNet):
 
     Parameters
     ----------
-    architecture : sequence of (kernel, dilation), default=((6, 1), (3, 2), (3, 6), (3, 18))
+    architecture : sequence of (kernel, dilation), or "auto", default="auto"
         One pair for each layer. An output depends on ``1 + sum((kernel - 1) * dilation)`` steps.
+        "auto" is ``(6, 1), (3, 2), (3, 6), ...``, with as many layers as it takes to reach 0.25 s
+        back for spikes and 0.55 s for signed signals; or with four, if `sfreq` is None.
     n_units : int, default=64
         Per layer and member.
     n_members : int, default=1
         Networks that train side by side, and whose predictions are averaged.
+    sfreq : float or None, default=None
+        The rate of the features and of the responses, in Hz.
     loss : {"auto", "poisson", "mse"}, default="auto"
         "auto" is "poisson" for spike counts and rates, and "mse" for signed signals such as EEG.
-    max_steps : int, default=500
+    max_steps : int, default=1000
         Batches per call of `fit` or `partial_fit`. An epoch of `history` is 25 of them.
     batch_size : int, default=16
         Windows per step.
-    window_steps : int, default=200
+    window_steps : int, default=100
         The time steps that are scored in each window.
     input_noise : float, default=0.3
         The SD of the noise that training adds to the standardised inputs. Their gain also varies,
         overall and by feature, with an SD of a fifth of this.
-    dropout : float, default=0.2
+    dropout : float, default=0.1
         The share of hidden units that are silenced at each step of training.
     optimizer : torch optimiser class, default=torch.optim.AdamW
         With AdamW, ``optimizer__weight_decay`` is 0.5 unless you set it.
-    lr : float, default=1e-2
+    lr : float, default=7e-3
         The learning rate, or its peak under a schedule.
     lr_schedule : {"one_cycle", None}, default="one_cycle"
         A skorch ``LRScheduler`` callback replaces it.
@@ -77,18 +83,19 @@ class DilatedConvRegressor(ResponseNet):
 
     def __init__(
         self,
-        architecture: Sequence[tuple[int, int]] = ((6, 1), (3, 2), (3, 6), (3, 18)),
+        architecture: Sequence[tuple[int, int]] | str = "auto",
         n_units: int = 64,
         n_members: int = 1,
         *,
+        sfreq: float | None = None,
         loss: str = "auto",
-        max_steps: int = 500,
+        max_steps: int = 1000,
         batch_size: int = 16,
-        window_steps: int = 200,
+        window_steps: int = 100,
         input_noise: float = 0.3,
-        dropout: float = 0.2,
+        dropout: float = 0.1,
         optimizer: Any = torch.optim.AdamW,
-        lr: float = 1e-2,
+        lr: float = 7e-3,
         lr_schedule: str | None = "one_cycle",
         max_grad_norm: float | None = 1.0,
         train_split: float | Splitter | None = None,
@@ -102,6 +109,7 @@ class DilatedConvRegressor(ResponseNet):
         self.architecture = architecture
         self.n_units = n_units
         self.n_members = n_members
+        self.sfreq = sfreq
         self.loss = loss
         self.max_steps = max_steps
         self.batch_size = batch_size
@@ -141,8 +149,19 @@ class DilatedConvRegressor(ResponseNet):
     def _adam_params(self) -> dict[str, Any]:
         return {"weight_decay": 0.5} if self.optimizer is torch.optim.AdamW else {}
 
+    def _layers(self) -> list[tuple[int, int]]:
+        if not isinstance(self.architecture, str) or self.architecture != "auto":
+            return _check_layers(self.architecture)
+        reach = _DEFAULT_REACH
+        if self.sfreq is not None:
+            reach = _MEMORY[self.loss_] * check_positive("sfreq", self.sfreq)
+        layers = [(6, 1), (3, 2)]
+        while sum((kernel - 1) * dilation for kernel, dilation in layers) < reach:
+            layers.append((3, 3 * layers[-1][1]))
+        return layers
+
     def _context(self) -> int:
-        context = sum((k - 1) * dilation for k, dilation in _check_layers(self.architecture))
+        context = sum((k - 1) * dilation for k, dilation in self._layers())
         return check_count("The receptive field", context, 0, maximum=100_000)
 
     def _memory(self) -> int:
@@ -155,7 +174,7 @@ class DilatedConvRegressor(ResponseNet):
         if not hasattr(self, "input_gain_"):
             raise ValueError("The network's shape and scales come from the data: call fit(X, y).")
         shape = _check_shape(
-            self.n_features_in_, self.n_channels_, self.architecture, self.n_units, self.n_members
+            self.n_features_in_, self.n_channels_, self._layers(), self.n_units, self.n_members
         )
         # Each weight has its gradient and Adam's two moments, at 4 bytes each.
         check_memory(16 * count_values(*shape), "This network", "Give it fewer units or members.")
@@ -192,7 +211,7 @@ class DilatedConvRegressor(ResponseNet):
         self.module_.held = {index: np.float32(values) for index, values in state.get("held", [])}
 
 
-def _check_layers(architecture: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+def _check_layers(architecture: Any) -> list[tuple[int, int]]:
     if np.ndim(architecture) != 2 or np.shape(architecture)[1] != 2:
         raise ValueError(f"architecture must list (kernel, dilation) pairs; got {architecture!r}.")
     return [(check_count("kernel", k), check_count("dilation", d)) for k, d in architecture]

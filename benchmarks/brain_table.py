@@ -2,10 +2,11 @@
 
     python benchmarks/brain_table.py DATA OUT [PATTERN]
 
-DATA holds `ferret_a1` (see ferret_a1.py) and `human_fmri`: 165 sounds, and `responses.csv` with six
-components of human auditory cortex (Norman-Haignere, Kanwisher and McDermott, 2015). Each result
-is kept in OUT, so a second run only computes what is missing. PATTERN is a regular expression that
-picks which of those to compute, by names such as "whisper-tiny.ferret". It needs the extra `hub`.
+DATA holds `esc10`, `ferret_a1` (see ferret_a1.py) and `human_fmri`: 165 sounds, and `responses.csv`
+with six components of human auditory cortex (Norman-Haignere, Kanwisher and McDermott, 2015). Each
+result is kept in OUT, so a second run only computes what is missing. PATTERN is a regular
+expression that picks which of those to compute, by names such as "whisper-tiny.ferret". It needs
+the extra `hub`.
 """
 
 import re
@@ -105,6 +106,13 @@ def load(name: str) -> Any:
     return models.load_pretrained(name) if name in OURS else probes.load_hub_model(name)
 
 
+def lesion(name: str, data: Path) -> probes.LesionTest:
+    """Take out the units that are band-pass in synchrony, and score the fold that was held out."""
+    sounds = datasets.load_sounds(data / "esc10" / "audio", sfreq=load(name).sfreq_)
+    test = sounds[sounds.folds == 5]
+    return probes.lesion_test(load(name), {"temporal_type": "band-pass"}, test.data, test.target)
+
+
 def published_measure(result: brain.EncodingResult, fold_scores: np.ndarray) -> float:
     """Turn correlations into each field's usual score, as a mean over targets."""
     if result.settings["out_sfreq"]:
@@ -169,6 +177,8 @@ def main(data: str, out: str, pattern: str = "") -> None:
         if result:
             print(name, *result.summary(), sep="\n")
             rows[name] = {"human": published_measure(result, result.fold_scores)}
+    for name in OURS:
+        print(name, benchmark.kept(f"{name}.lesion", lambda n=name: lesion(n, Path(data))))
     table = pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))
     print(table.round(3).to_string())
     correlate_columns(table)

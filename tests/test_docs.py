@@ -42,6 +42,8 @@ def write_users_files():
         soundfile.write(f"sounds/{label}/{fold}-{index}-A.wav", sound, 16_000)
         soundfile.write(f"speech/{index}.wav", sound, 16_000)
         Path(f"speech/{index}.lab").write_text("0 0.2 a\n0.2 0.4 b\n")
+    rows = [f"{file.name},{index % 3}" for index, file in enumerate(Path("sounds").glob("*/*"))]
+    Path("voxels.csv").write_text("\n".join(["filename,voxel", *rows]))
     for name, hertz in [("low", 500), ("high", 1000)]:
         soundfile.write(f"{name}.wav", stimuli.tone(hertz, 0.1, sfreq=8000, amplitude=0.5), 8000)
     rng = np.random.default_rng(0)

@@ -19,6 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from joblib.externals.loky import get_reusable_executor
 
 from benchmarks.speed import (
+    brain,
     commands,
     decoding,
     foreign,
@@ -32,7 +33,17 @@ from benchmarks.speed.timing import Case, Measurement, measure
 
 TABLES = [
     module.table
-    for module in (networks, physiology, foreign, decoding, statistics, responses, sounds, commands)
+    for module in (
+        networks,
+        physiology,
+        foreign,
+        brain,
+        decoding,
+        statistics,
+        responses,
+        sounds,
+        commands,
+    )
 ]
 COLUMNS = ["Work", "Through", "Input", "Cold (s)", "Warm (s)", "Peak (MB)", "Peer", "Ratio"]
 

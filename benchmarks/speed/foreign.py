@@ -4,10 +4,9 @@ import torch
 
 from benchmarks.speed.physiology import stimuli_of
 from benchmarks.speed.timing import Job, Table
-from skneuro.probes import ModulationProbe
+from skneuro.probes import ModulationProbe, load_hub_model
 
 table = Table("Other people's models")
-LAYERS = ["feature_extractor.conv_layers.*", "encoder.layers.*"]
 
 
 @table.add(
@@ -18,12 +17,9 @@ LAYERS = ["feature_extractor.conv_layers.*", "encoder.layers.*"]
     peer="bare passes",
 )
 def _(n_carriers: int) -> Job:
-    from transformers import AutoModel
-
-    model = AutoModel.from_pretrained("facebook/wav2vec2-base-960h").eval()
-    options = {"sfreq": 16_000, "rms": 1.0, "layers": LAYERS, "device": "cpu"}
-    probe = ModulationProbe(model, n_carriers=n_carriers, **options)
-    sounds = stimuli_of(ModulationProbe(model, **options))
+    hub = load_hub_model("facebook/wav2vec2-base-960h")
+    model, probe = hub.model, ModulationProbe(hub, n_carriers=n_carriers, device="cpu")
+    sounds = stimuli_of(ModulationProbe(hub, device="cpu"))
 
     @torch.no_grad()
     def bare_passes() -> None:

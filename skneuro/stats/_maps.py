@@ -1,7 +1,7 @@
 """Gather one map per subject from decoding results, MNE's averages or an array."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, ValuesView
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,13 +59,15 @@ def gather_conditions(data: Any, first: Maps, paired_with: Any) -> dict[Any, Map
     """Read `paired_with` as one more condition or several, and name them. `data` gave `first`."""
     if paired_with is None:
         return {1: first}
-    given = {2: paired_with}
-    if _depth(paired_with) == first.values.ndim + 1:
-        is_named = isinstance(paired_with, Mapping)
-        given = dict(paired_with if is_named else enumerate(paired_with, start=2))
-    conditions = {"first" if 1 in given or 2 not in given else 1: first}
-    if conditions.keys() & given.keys():
+    conditions: dict[Any, Maps] = {1: first}
+    if _depth(paired_with) != first.values.ndim + 1:
+        given = {2: paired_with}
+    elif not isinstance(paired_with, Mapping):
+        given = dict(enumerate(paired_with, start=2))
+    elif "first" in paired_with:
         raise ValueError("'first' names the first argument, so paired_with needs another name.")
+    else:
+        conditions, given = {"first": first}, dict(paired_with)
     for key, condition in given.items():
         name = "paired_with" if len(given) == 1 else f"paired_with (condition {key!r})"
         other = gather(in_order_of(data, condition, name), name)
@@ -103,7 +105,7 @@ def _depth(data: Any) -> int:
     """Count the axes of nested lists, mappings, arrays and results."""
     if _is_subject(data):
         return np.ndim(data.scores if hasattr(data, "scores") else data.data)
-    if isinstance(data, Mapping | list | tuple) and len(data):
+    if isinstance(data, Mapping | ValuesView | list | tuple) and len(data):
         return 1 + _depth(_entries(data)[0])
     return np.ndim(data)
 

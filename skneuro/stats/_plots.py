@@ -106,9 +106,7 @@ def _best_slice(
     """Index two axes through the peak of the best cluster, and say where the others were cut."""
     strength = np.abs(result.t_values) * (result.clusters[0] if result.clusters else 1)
     peak = dict(zip(axes, np.unravel_index(strength.argmax(), strength.shape), strict=True))
-    order = (
-        ["frequency", "time"] if keeps_channels else ["channel", "row", "pair", "frequency", "time"]
-    )
+    order = ["frequency", "time"] if keeps_channels else ["channel", "row", "frequency", "time"]
     cut = [dim for dim in order if dim in axes][: max(len(axes) - 2, 0)]
     words = []
     for dim in cut:

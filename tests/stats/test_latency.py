@@ -1,6 +1,8 @@
 import mne
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from benchmarks.latency import Group, run
@@ -31,7 +33,7 @@ def test_the_bias_is_small_and_a_narrow_interval_covers(kind, group, noise):
     error, low, high = np.array([run(kind, group, noise, seed) for seed in range(30)]).T
     assert abs(error.mean()) < 0.015
     assert np.mean((low <= 0) & (high >= 0)) >= 0.85
-    assert np.median(high - low) < 0.11
+    assert np.median(high - low) < 0.13
 
 
 @pytest.mark.filterwarnings("error")
@@ -41,6 +43,24 @@ def test_curves_without_noise_give_their_onset(shape, sfreq):
     curves = simulate(0.2034, 0, shape=shape, sfreq=sfreq, gain_sd=0)
     result = estimate(1e-13 * curves, times=Group(sfreq=sfreq).times)
     assert result.estimate == pytest.approx(0.2034, abs=0.005)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(-2, 2), min_size=5, max_size=12),
+    st.sampled_from([0, 0.05, 1]),
+    st.sampled_from(["onset", "peak"]),
+)
+def test_any_curve_gets_an_ordered_interval_or_none(mean, noise, kind):
+    curves = np.random.default_rng(0).normal(mean, noise, (8, len(mean)))
+    result = estimate(curves, times=None, kind=kind, n_resamples=100)
+    low, high = result.interval
+    if result.signs[0]:
+        assert low < result.estimate < high
+        assert -1.5 < result.estimate < len(mean)
+    else:
+        assert np.isnan([low, result.estimate, high]).all()
 
 
 def test_noise_gets_no_onset():

@@ -17,7 +17,7 @@ from skneuro.stats._cluster_test import cluster_test
 _SEARCH_WIDTH = 0.01
 # A false early effect would ruin the onset of a true one. So any cluster but the best needs a
 # p-value below one of these shares of alpha: its own, or the uncorrected one of its highest t.
-_RARE, _CLEAR = 0.1, 0.0004
+_RARE, _CLEAR = 0.04, 0.0004
 _BLOCK_ROWS = 128
 
 

@@ -193,7 +193,7 @@ def test_unequal_noise_gives_at_most_5_percent_false_positives(name, shape):
         data, options = null_case(name, draws[shape])
         test = cluster_test(data, n_permutations=60, random_state=rng, **options)
         found.append(test.significant.any())
-    assert np.mean(found) < 0.1  # permutations alone give 15 to 85%
+    assert np.mean(found) < 0.1
 
 
 def test_the_bootstrap_is_left_out_unless_the_noise_is_both_skewed_and_unequal():

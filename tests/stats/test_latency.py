@@ -24,7 +24,7 @@ def estimate(curves, **options):
     ("kind", "group", "noise"),
     [
         ("onset", Group("ramp"), 0.6),
-        ("onset", Group("raised cosine", height=-1, noise="smooth"), 0.2),
+        ("onset", Group("raised cosine", height=-1, noise="slow"), 0.5),
         ("onset", Group("half sine", jitter=0.025, n_subjects=24), 0.1),
         ("peak", Group("half sine", n_subjects=10), 0.4),
     ],

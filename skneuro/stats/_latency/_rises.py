@@ -77,7 +77,9 @@ def _fits(
     first = max(0, first - size)  # whitening looks back by one bin
     centres = _binned(np.arange(first, curves.shape[1], dtype=float), size)
     since, duration = centres - onsets[:, None], np.maximum(tops - onsets, 0.5)[:, None]
-    rises = sum(shape(np.clip((since + shift) / duration, 0, 1)) for shift in {-blur, blur})
+    rises = shape(np.clip((since + blur) / duration, 0, 1))
+    if blur:  # as if half the people were that much early, and half late
+        rises = rises + shape(np.clip((since - blur) / duration, 0, 1))
     slow = _binned(noise, size)
     carry = np.clip(np.vdot(slow[:, 1:], slow[:, :-1]) / (np.vdot(slow, slow) or 1), 0, _MAX_CARRY)
     rises = _whitened(rises, carry)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
 from scipy.ndimage import gaussian_filter1d
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
@@ -170,6 +171,69 @@ def search(n_jobs: int | None, shape: str) -> Job:
 
 for n_jobs in (None, 2):
     add("Tune C, logistic", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(partial(search, n_jobs))
+
+
+def ring(n_channels: int) -> np.ndarray:
+    """Give each channel a neighbourhood of 7: itself, and three on each side."""
+    steps = np.subtract.outer(np.arange(n_channels), np.arange(n_channels)) % n_channels
+    return np.minimum(steps, n_channels - steps) <= 3
+
+
+def in_random_order(shape: str) -> tuple[np.ndarray, np.ndarray]:
+    """Simulate trials with their classes shuffled."""
+    X, y = simulate(parse(shape))
+    order = np.random.default_rng(0).permutation(len(y))
+    return X[order], y[order]
+
+
+def mne_over_time(estimator: Any, X: np.ndarray, y: np.ndarray) -> list[Any]:
+    """Give MNE the default folds: serially, in parallel, and with parallel time points."""
+    folds = list(RecordingFolds().split(X, y))
+
+    def run(inner: int, outer: int, X: np.ndarray = X) -> None:
+        peer = SlidingEstimator(estimator, "roc_auc", n_jobs=inner)
+        cross_val_multiscore(peer, X, y, cv=folds, n_jobs=outer)
+
+    run(1, -1, X[..., :2])  # start the workers
+    return [partial(run, 1, 1), partial(run, 1, -1), partial(run, -1, 1)]
+
+
+def searchlight(peer: str, shape: str) -> Job:
+    """Decode each neighbourhood. MNE gets one of them, and the loop at most 64."""
+    X, y = in_random_order(shape)
+    neighbours = ring(X.shape[1])
+    ours = partial(decode, X, y, searchlight=neighbours)
+    if peer == "MNE":
+        return Job(ours, mne_over_time(scaled("LDA"), X[:, neighbours[0]], y), 1 / len(neighbours))
+    share = neighbours[:64]
+    return Job(
+        ours, [lambda: [decode(X[:, row], y) for row in share]], len(share) / len(neighbours)
+    )
+
+
+for peer in ("MNE", "a loop over `decode`"):
+    table.add("Searchlight of 7, LDA", "`decode`", "{}", ("400x64x150", "400x640x150"), peer=peer)(
+        partial(searchlight, peer)
+    )
+
+
+@add("30 frequencies, LDA", "`decode`", "{}", ("400x64x15", "400x64x150"))
+def _(shape: str) -> Job:
+    """MNE gets 150 of the cells."""
+    n_trials, n_channels, n_times = parse(shape)
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((n_trials, n_channels, 30, n_times)), rng.permutation(n_trials) % 2
+    share = X.reshape(n_trials, n_channels, -1)[..., :150].copy()
+    return Job(partial(decode, X, y), mne_over_time(scaled("LDA"), share, y), 150 / X[0, 0].size)
+
+
+@add("10 principal components, LDA", "`decode`", "{}", ("400x64x50", "400x64x500"))
+def _(shape: str) -> Job:
+    """MNE gets 50 of the times."""
+    X, y = in_random_order(shape)
+    estimator = make_pipeline(StandardScaler(), PCA(10), CLASSIFIERS["LDA"])
+    peers = mne_over_time(estimator, X[..., :50].copy(), y)
+    return Job(partial(decode, X, y, estimator=estimator), peers, 50 / X.shape[2])
 
 
 @table.add("The oddball paper's decoding", "`decode`", "{} subjects x 8 x 50 folds", (14,))

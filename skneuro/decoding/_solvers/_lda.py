@@ -19,6 +19,7 @@ from skneuro.decoding._solvers._least_squares import (
     exceeds,
     standardize,
     standardize_series,
+    undo_scaling,
     with_intercept,
 )
 from skneuro.decoding._solvers._small_matrices import (
@@ -39,16 +40,25 @@ def solve_lda(Z: Floats, codes: NDArray[Any], priors: Floats, shrinkage: Any) ->
     return _solve_wide(Z, codes, priors, shrinkage)
 
 
-def solve_lda_block(block: Block, codes: NDArray[Any], priors: Floats, shrinkage: Any) -> Floats:
-    """Do the same for cells with no more features than trials, which may share or lack some."""
+def solve_lda_block(
+    block: Block,
+    codes: NDArray[Any],
+    priors: Floats,
+    shrinkage: Any,
+    scaling: tuple[bool, bool] = (False, False),
+) -> Floats:
+    """Do the same for cells with no more features than trials, which may share or lack some.
+
+    `scaling` holds ``with_mean`` and ``with_std`` of a `StandardScaler` to apply first.
+    """
     by_class = np.argsort(codes, kind="stable").astype(np.uintp)
     bounds = np.r_[0, np.bincount(codes).cumsum()]
     amount = _AUTOMATIC if shrinkage == "auto" else float(shrinkage or 0)
-    means, scales = _centre_classes(block.series, by_class, bounds, shrinkage == "auto")
-    coef = _solve_cells(
-        block.series, block.index, block.sizes, bounds, means, scales, priors, amount
+    coef, means, scales = _solve_cells(
+        block.series, block.index, block.sizes, by_class, bounds, priors, amount, scaling
     )
-    return _discriminants(coef, means[block.index].mT, priors, 0)
+    weights = _discriminants(coef, means[block.index, :-1].mT, priors, 0)
+    return undo_scaling(weights, means[block.index, -1], scales[block.index, -1])
 
 
 def solve_lda_svd(Z: Floats, codes: NDArray[Any], priors: Floats, tol: float) -> Floats:
@@ -91,25 +101,28 @@ def _ledoit_wolf(norm: Any, fourth_moment: Any, mean_variance: Any, n_features: 
 
 
 @compiled
-def _centre_classes(
-    series: Floats, by_class: NDArray[np.uintp], bounds: Indices, scale: bool
-) -> tuple[Floats, Floats]:
-    """Sort each series by class and standardise each class, in place.
+def _standardize_classes(
+    values: Floats,
+    by_class: NDArray[np.uintp],
+    bounds: Indices,
+    scaling: tuple[bool, bool],
+    scale_classes: bool,
+    means: Floats,
+    scales: Floats,
+    scratch: Floats,
+) -> None:
+    """Scale one series, sort it by class, and standardise each class, in place.
 
-    Return the means and scales, of shape (n_series, n_classes).
+    `means` and `scales` receive an entry for each class, and a last one for the scaler.
     """
-    shape = len(series), len(bounds) - 1
-    means, scales, unsorted = np.empty(shape), np.empty(shape), np.empty(series.shape[1])
-    for row in range(len(series)):
-        values = series[row]
-        for i in range(len(values)):
-            unsorted[i] = values[i]
-        for i in range(len(values)):
-            values[i] = unsorted[by_class[i]]
-        for code in range(shape[1]):
-            part = values[bounds[code] : bounds[code + 1]]
-            means[row, code], scales[row, code] = standardize_series(part, True, scale)
-    return means, scales
+    for i in range(len(values)):
+        scratch[i] = values[i]
+    means[-1], scales[-1] = standardize_series(scratch[: len(values)], scaling[0], scaling[1])
+    for i in range(len(values)):
+        values[i] = scratch[by_class[i]]
+    for code in range(len(bounds) - 1):
+        part = values[bounds[code] : bounds[code + 1]]
+        means[code], scales[code] = standardize_series(part, True, scale_classes)
 
 
 @compiled
@@ -117,19 +130,37 @@ def _solve_cells(
     series: Floats,
     index: Indices,
     sizes: Indices,
+    by_class: NDArray[np.uintp],
     bounds: Indices,
-    means: Floats,
-    scales: Floats,
     priors: Floats,
     shrinkage: float,
-) -> Floats:
-    """Solve ``pooled covariance @ coef = class mean``: shape (n_cells, n_classes, n_features)."""
+    scaling: tuple[bool, bool],
+) -> tuple[Floats, Floats, Floats]:
+    """Solve ``pooled covariance @ coef = class mean``: shape (n_cells, n_classes, n_features).
+
+    Also return each series' means and scales, as `_standardize_classes` lays them out.
+    """
     width, n_classes = index.shape[1], len(priors)
     coef = np.zeros((len(index), n_classes, width))
+    means, scales = np.zeros((len(series), n_classes + 1)), np.ones((len(series), n_classes + 1))
+    is_ready, is_automatic = np.zeros(len(series), np.bool_), shrinkage == _AUTOMATIC
     matrices, scratch = np.empty((3, width * width)), np.empty(width * series.shape[1])
     lengths, by_feature = np.empty(series.shape[1]), np.empty((2, width))
     for cell in range(len(index)):
         p, rows = sizes[cell], index[cell]
+        for row in rows[:p]:
+            if not is_ready[row]:  # on its first use, so that it is still in the cache below
+                _standardize_classes(
+                    series[row],
+                    by_class,
+                    bounds,
+                    scaling,
+                    is_automatic,
+                    means[row],
+                    scales[row],
+                    scratch,
+                )
+                is_ready[row] = True
         pooled, gram = matrices[0, : p * p].reshape(p, p), matrices[1, : p * p].reshape(p, p)
         column, diagonal = by_feature[0, :p], by_feature[1, :p]
         matrices[0, : p * p] = 0
@@ -154,7 +185,7 @@ def _solve_cells(
             for j in range(p):
                 column[j] = means[rows[j], code]
             solve_cholesky(factor, column, coef[cell, code, :p])
-    return coef
+    return coef, means, scales
 
 
 @compiled

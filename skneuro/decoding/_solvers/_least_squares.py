@@ -61,6 +61,16 @@ def solve_ridge(
     return with_intercept(coef.mT, target_means - np.matvec(coef.mT, means))
 
 
+def undo_scaling(weights: Floats, means: Floats, scales: Floats) -> Floats:
+    """Turn weights on scaled features into weights on the raw ones, in place.
+
+    `means` and `scales` have shape (n_cells, n_features).
+    """
+    weights[..., :-1] /= scales[:, None]
+    weights[..., -1] -= np.matvec(weights[..., :-1], means)
+    return weights
+
+
 def with_intercept(coef: Floats, intercept: Floats) -> Floats:
     """Append the intercept to the weights as their last feature."""
     return np.concatenate([coef, intercept[..., None]], axis=-1)

@@ -81,45 +81,28 @@ class Solver:
 
     def bind(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
         """Return a function from a block to weights on the raw features; see `_least_squares`."""
-        solve = self._bind_scaled(targets)
-
-        def solve_block(block: Block) -> Floats:
-            means, scales = np.zeros((1, len(block.series))), np.ones((1, len(block.series)))
-            if self.scaler is not None:
-                means, scales = closed_form.standardize(
-                    block.series[None], self.scaler.with_mean, self.scaler.with_std
-                )
-            weights = solve(block)
-            weights[..., :-1] /= scales[0, block.index][:, None]
-            weights[..., -1] -= np.matvec(weights[..., :-1], means[0, block.index])
-            return weights
-
-        return solve_block
-
-    def _bind_scaled(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
-        """Return a function from a block that has been through the scaler to its weights."""
-        solve = partial(self._solve_if_convergent, self._bind_final(targets))
-        is_shrunken_lda = (
-            isinstance(self.final, LinearDiscriminantAnalysis) and self.final.solver != "svd"
+        final, scaler = self.final, self.scaler
+        scaling = (
+            (False, False) if scaler is None else (bool(scaler.with_mean), bool(scaler.with_std))
         )
+        solve = partial(self._solve_if_convergent, self._bind_final(targets))
+        if self.reduction is not None:
+            solve = partial(self.reduction.solve, solve, n_outputs=self.n_outputs)
+        is_shrunken_lda = isinstance(final, LinearDiscriminantAnalysis) and final.solver != "svd"
 
         def solve_block(block: Block) -> Floats:
             n_cells, n_features = block.index.shape
             if is_shrunken_lda and self.reduction is None and n_features <= len(targets):
                 # This solver does a series' share of the work once, for all cells that use it.
                 return _lda.solve_lda_block(
-                    block, targets, self._priors(targets), self.final.shrinkage
+                    block, targets, self._priors(targets), final.shrinkage, scaling
                 )
+            means, scales = closed_form.standardize(block.series[None], *scaling)
             weights = np.zeros((n_cells, self.n_outputs, n_features + 1))
             for size, cells in equal_sizes(block.sizes):
-                Z = block.stack(size, cells)
-                found = (
-                    solve(Z)
-                    if self.reduction is None
-                    else self.reduction.solve(solve, Z, self.n_outputs)
-                )
+                found = solve(block.stack(size, cells))
                 weights[cells, :, :size], weights[cells, :, -1] = found[..., :-1], found[..., -1]
-            return weights
+            return closed_form.undo_scaling(weights, means[0, block.index], scales[0, block.index])
 
         return solve_block
 

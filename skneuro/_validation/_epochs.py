@@ -347,6 +347,8 @@ def _data_of(epochs: Any, channels: list[int] | None) -> NDArray[Any]:
     """Read these channels. None means all, which takes no copy."""
     if not _is_tfr(epochs):
         return epochs.get_data(channels, copy=False)
+    if epochs.data.ndim == 5:
+        raise ValueError("The EpochsTFR has an axis of tapers. Compute it with output='power'.")
     return epochs.data if channels is None else epochs.data.take(channels, axis=1)
 
 

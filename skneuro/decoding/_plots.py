@@ -39,6 +39,8 @@ def plot_result(
         options.pop("onsets", None)  # maps have no time axis to mark
         if options.get("at") is not None:
             options["at"] = scale * np.asarray(options["at"])
+        peak = np.nan_to_num(result.scores, nan=-np.inf).max(axis=0).argmax()
+        options["include"] = scale * options.get("include", times[peak])
         options = {"mask": result.significant, "label": title, **options}
         return viz.plot_scalp_maps(result.scores, result.info, scale * times, **options)
 

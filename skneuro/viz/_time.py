@@ -24,7 +24,7 @@ from skneuro.viz._style import (
     panels,
 )
 
-_MAX_NAMED_ROWS, _MAX_NAMED_COLUMNS = 32, 10
+_MAX_NAMED_ROWS, _MAX_NAMED_COLUMNS = 40, 10
 _CURVE = "skneuro-curve"
 
 

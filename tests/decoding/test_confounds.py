@@ -92,6 +92,16 @@ def test_a_confound_alone_scores_chance_and_an_effect_survives(y):
     assert scores[:, 2].mean() > 0.8
 
 
+def test_permutations_do_not_depend_on_how_much_a_confound_adds():
+    X, y, loudness = confounded(effect=2)
+    options = {"confounds": loudness, "n_permutations": 19, "random_state": 0}
+    p_values = [
+        decode(X + gain * loudness[:, None, None], y, **options).p_values for gain in (0, 9)
+    ]
+    assert_allclose(*p_values)
+    assert (p_values[0] <= 0.05).tolist() == [False, False, True]
+
+
 def test_a_channel_that_is_the_confound_leaves_nothing():
     X, y, loudness = confounded()
     X[:] = loudness[:, None, None] * np.array([0.3, 1e-6, 7.0])
@@ -125,8 +135,8 @@ def test_bad_confounds_are_named():
     }.items():
         with pytest.raises(ValueError, match=message):
             decode(as_epochs(X, y, loudness=loudness), confounds=confounds)
-    with pytest.raises(ValueError, match="leaves nothing of a fold's 96 training trials"):
-        decode(X, y, confounds=np.random.default_rng(1).random((120, 55)), n_permutations=19)
+    with pytest.raises(ValueError, match="leaves nothing of a fold's 24 test trials"):
+        decode(X, np.arange(120) // 12 % 2, confounds=np.random.default_rng(1).random((120, 30)))
     with pytest.raises(ValueError, match="or be a tuple"):
         decode(X[:60], y[:60], test=(X[60:], y[60:]), confounds=loudness[:60])
     with pytest.raises(ValueError, match="names metadata columns"):

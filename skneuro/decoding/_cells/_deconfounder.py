@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.linalg import orth
 
 from skneuro._types import Floats, Indices
+from skneuro._validation import Trials
 from skneuro.decoding._cells._table import Cells
 
 _REDUNDANT = 1e-8  # a singular value of the standardised confounds
@@ -102,13 +103,27 @@ class Deconfounder:
         series[np.vecdot(series, series) <= _ROUNDING**2 * before] = 0
 
 
+def without_confounds(trials: Trials) -> Trials:
+    """Copy the trials, without their regression on the confounds over all of them.
+
+    This is for a null distribution, which needs no folds.
+    """
+    if trials.confounds is None:
+        return trials
+    shifted = trials.confounds - trials.confounds[0]
+    centred = shifted - shifted.mean(axis=0)
+    basis, data = centred @ _orthonormalizer(centred), trials.data.copy()
+    for channel in data.swapaxes(0, 1):
+        channel -= basis @ (basis.T @ (channel - channel[0]))
+    return replace(trials, data=data)
+
+
 def _require_room(basis: Floats, side: str) -> None:
     n_trials, n_regressors = basis.shape
     if n_regressors and n_trials < n_regressors + _MIN_SPARE_TRIALS:
         raise ValueError(
-            f"The confounds take {n_regressors} regressors (twice the usual in a permutation "
-            f"test), which leaves nothing of a fold's {n_trials} {side} trials. Use fewer "
-            "confounds, or fewer categories."
+            f"The confounds take {n_regressors} regressors, which leaves nothing of a fold's "
+            f"{n_trials} {side} trials. Use fewer confounds or categories, or other folds."
         )
 
 

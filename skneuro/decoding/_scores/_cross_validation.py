@@ -14,6 +14,7 @@ from skneuro._threads import workers
 from skneuro._types import Floats, Indices
 from skneuro._validation import Trials
 from skneuro.cluster import parallel
+from skneuro.decoding._cells._deconfounder import without_confounds
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
@@ -77,10 +78,16 @@ class CrossValidation:
         return list(self._join_parts(scores)) if score else [], sums
 
     def run_permuted(self, orders: Iterable[Orders], n_orders: int) -> Iterator[Scores]:
-        """Yield the mean scores over folds, with the trials moved under their labels."""
+        """Yield the mean scores over folds, with the trials moved under their labels.
+
+        With confounds, only what they leave of the trials moves (Freedman and Lane, 1983). So
+        labels and confounds stay as related as they really are.
+        """
         folds, parts = self.folded.folds, range(len(self._parts))
         jobs = (_Job(fold, part, order) for order in orders for fold in folds for part in parts)
-        results = self._map(jobs, n_orders * len(folds) * len(parts), "Permutations")
+        results = self._on_residuals()._map(
+            jobs, n_orders * len(folds) * len(parts), "Permutations"
+        )
         of_folds = self._join_parts(scores for scores, _ in results)
         while of_order := list(islice(of_folds, len(folds))):
             yield Scores.mean(of_order)
@@ -108,6 +115,15 @@ class CrossValidation:
             (slice(at * n_train, (at + step) * n_train), slice(at * n_test, (at + step) * n_test))
             for at in range(0, len(self.cells) // n_train, step)
         ]
+
+    def _on_residuals(self) -> Self:
+        train, test = self.folded.train, self.folded.test
+        if train.trials.confounds is None:
+            return self
+        training = without_confounds(train.trials)
+        testing = training if test.trials is train.trials else without_confounds(test.trials)
+        train, test = train._replace(trials=training), test._replace(trials=testing)
+        return replace(self, folded=replace(self.folded, train=train, test=test))
 
     def _join_parts(self, scores: Iterable[Scores]) -> Iterator[Scores]:
         """Yield the scores of each fold, from those of its parts."""
@@ -177,13 +193,7 @@ class CrossValidation:
 
 
 def _with_confounds_in_place(trials: Trials, order: Indices) -> Trials:
-    """Add to each moved trial the confounds of the place that it moves to.
-
-    A trial's own confounds explain its data, and those of its new place go with its new label.
-    Removing both keeps labels and confounds as related as they really are. In effect this permutes
-    the residuals, as Freedman and Lane (1983) do.
-    """
+    """Give each moved trial the confounds of the place that it moves to."""
     if trials.confounds is None:
         return trials
-    of_place = trials.confounds[np.argsort(order)]
-    return replace(trials, confounds=np.column_stack([trials.confounds, of_place]))
+    return replace(trials, confounds=trials.confounds[np.argsort(order)])

@@ -37,7 +37,7 @@ class ConfoundTable:
             for name in names:
                 trials.align(name, "confounds")  # names the columns that there are, if it is none
             given = {name: trials.metadata[name] for name in names}
-        elif isinstance(confounds, pd.Series | pd.DataFrame | pd.Categorical):
+        elif isinstance(confounds, pd.Series | pd.DataFrame | pd.Categorical | dict):
             table = pd.DataFrame(confounds)
             if table.columns.has_duplicates:
                 raise ValueError(f"confounds has columns of the same name: {list(table.columns)}.")

@@ -28,7 +28,7 @@ N_PERMUTATIONS, EFFECT = 19, 1.5  # with 19, 0.05 is a p-value that can occur
 CHAIN = np.eye(N_CHANNELS, k=1) + np.eye(N_CHANNELS, k=-1)
 TESTABLE = (
     ("random", "none"),
-    ("random", "random walk"),
+    ("random", "AR(1)"),
     ("rising share", "linear"),
     ("sticky", "AR(1)"),
 )

@@ -27,6 +27,7 @@ from skneuro._validation._epochs import (
     is_epochs,
 )
 from skneuro._validation._memory import check_memory, check_sound_length
+from skneuro._validation._neighbours import channel_neighbours, channels_within
 from skneuro._validation._sounds import check_sfreq, check_sound, check_sounds, stack_if_even
 from skneuro._validation._tables import Row, read_lines, read_table, split_cells
 
@@ -35,6 +36,8 @@ __all__ = [
     "MAX_SEEDS",
     "Row",
     "Trials",
+    "channel_neighbours",
+    "channels_within",
     "check_below_nyquist",
     "check_choice",
     "check_count",

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skneuro._validation import Trials, check_positive
-from skneuro.decoding._cells._neighbours import channel_neighbours, channels_within
+from skneuro._validation import Trials, channel_neighbours, channels_within, check_positive
 
 _FORMS = "searchlight must be True, a radius in metres such as 0.05, or a square adjacency matrix"
 _ADVICE = "Use set_montage, or pass an adjacency matrix as searchlight."

@@ -39,9 +39,9 @@ def data_drift(trials: Trials, timing: Timing) -> bool:
     return slow_p_value(centre_runs(trials.sums, timing.runs), timing.runs) < _DRIFT_P
 
 
-def confounds_drift(trials: Trials, timing: Timing) -> bool:
+def confounds_drift(trials: Trials, timing: Timing | None) -> bool:
     """Tell whether a confound changes slowly. What it leaves of the labels then does too."""
-    if trials.confounds is None:
+    if trials.confounds is None or timing is None:
         return False
     return slow_p_value(centre_runs(trials.confounds, timing.runs), timing.runs) < _DRIFT_P
 

@@ -82,7 +82,10 @@ def fold_recording(
     if not permute:
         return folded
     require_testable(folded.untestable)
-    return replace(folded, shufflers=(Shuffler.make(data.targets, timing, [scheme.groups]),))
+    shuffler = Shuffler.make(
+        data.targets, timing, [scheme.groups], confounds_drift(data.trials, timing)
+    )
+    return replace(folded, shufflers=(shuffler,))
 
 
 def require_testable(untestable: str | None) -> None:

@@ -37,9 +37,16 @@ class Shuffler:
 
     @classmethod
     def make(
-        cls, targets: NDArray[Any], timing: Timing | None, strata: list[NDArray[Any] | None]
+        cls,
+        targets: NDArray[Any],
+        timing: Timing | None,
+        strata: list[NDArray[Any] | None],
+        short_windows: bool = False,
     ) -> Self:
-        """Choose the windows. No trial changes its value in any of `strata`, such as the groups."""
+        """Choose the windows. No trial changes its value in any of `strata`, such as the groups.
+
+        A slow confound needs `short_windows`: what it leaves of the labels follows its course.
+        """
         if timing is not None and (timing.in_blocks or timing.confound):
             raise NotExchangeableError(
                 "The labels come in blocks, so single trials are not exchangeable and the test "
@@ -58,6 +65,8 @@ class Shuffler:
             return cls(whole)
         # Finer windows follow a slow change more closely. Rotation needs room to work.
         n_windows = _WINDOWS_PER_RUN * (2 if timing.may_be_slow and not timing.is_sticky else 1)
+        if short_windows:
+            n_windows = len(targets)
         shortest = MIN_RUN_TRIALS * (2 if timing.is_sticky else 1)
         sizes = np.bincount(whole)[whole]
         places = pd.Series(whole).groupby(whole).cumcount().to_numpy()

@@ -102,7 +102,10 @@ def print_table(part: str, analyses: list[str], seeds: range) -> None:
         for case in cases:
             found = Parallel(n_jobs=-1)(delayed(run)(analysis, *case, part, seed) for seed in seeds)
             kept = 100 * np.array(found)[~np.isnan(found)]
-            shown.append(f"{kept.mean():.1f} ± {kept.std() / len(kept) ** 0.5:.1f}")
+            if 2 * len(kept) < len(found):
+                shown.append("mostly refused")
+            else:
+                shown.append(f"{kept.mean():.1f} ± {kept.std() / len(kept) ** 0.5:.1f}")
         print(f"| {' | '.join([analysis, *shown])} |", flush=True)
 
 

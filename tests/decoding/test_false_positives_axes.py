@@ -18,3 +18,8 @@ def test_a_slow_confound_under_drift_leaves_scores_at_chance(design):
     """Slopes from the training trials alone raise the AUC by up to 0.06 here."""
     excess = [run("slow confound", design, "AR(1)", "bias", seed) for seed in range(60)]
     assert np.nanmean(excess) == pytest.approx(0, abs=0.012)
+
+
+def test_one_subject_is_refused_if_labels_repeat_and_a_confound_is_slow():
+    assert np.isnan(run("slow confound", "sticky", "AR(1)", "null", seed=1))
+    assert not np.isnan(run("confound", "sticky", "AR(1)", "null", seed=1))

@@ -41,12 +41,9 @@ class Shuffler:
         targets: NDArray[Any],
         timing: Timing | None,
         strata: list[NDArray[Any] | None],
-        short_windows: bool = False,
+        has_slow_confound: bool = False,
     ) -> Self:
-        """Choose the windows. No trial changes its value in any of `strata`, such as the groups.
-
-        A slow confound needs `short_windows`: what it leaves of the labels follows its course.
-        """
+        """Choose the windows. No trial changes its value in any of `strata`, such as the groups."""
         if timing is not None and (timing.in_blocks or timing.confound):
             raise NotExchangeableError(
                 "The labels come in blocks, so single trials are not exchangeable and the test "
@@ -63,15 +60,22 @@ class Shuffler:
             )
         if timing is None:
             return cls(whole)
+        if has_slow_confound and timing.is_sticky and timing.may_be_slow:
+            raise NotExchangeableError(
+                "The labels tend to repeat and a confound changes slowly. No permutation keeps "
+                "both, so the test would mistake slow drift for an effect. Test across subjects "
+                "with stats.cluster_test."
+            )
         # Finer windows follow a slow change more closely. Rotation needs room to work.
-        n_windows = _WINDOWS_PER_RUN * (2 if timing.may_be_slow and not timing.is_sticky else 1)
-        if short_windows:
+        rotate = timing.is_sticky and not has_slow_confound
+        n_windows = _WINDOWS_PER_RUN * (2 if timing.may_be_slow and not rotate else 1)
+        if has_slow_confound:  # what it leaves of the labels follows its course, however fine
             n_windows = len(targets)
-        shortest = MIN_RUN_TRIALS * (2 if timing.is_sticky else 1)
+        shortest = MIN_RUN_TRIALS * (2 if rotate else 1)
         sizes = np.bincount(whole)[whole]
         places = pd.Series(whole).groupby(whole).cumcount().to_numpy()
         pieces = places * np.clip(sizes // shortest, 1, n_windows) // sizes
-        return cls(_combine([whole, pieces]), rotate=timing.is_sticky)
+        return cls(_combine([whole, pieces]), rotate=rotate)
 
     def draw(self, rng: np.random.Generator) -> Indices:
         """Draw which trial takes each place."""

@@ -36,7 +36,7 @@ def infer(name: str, record: bool, n_sounds: int, seconds: float) -> Job:
     )
 
 
-for name, counts, lengths in [(LARGE, (2, 20), (1.3, 13)), (SMALL, (12, 120), (6, 60))]:
+for name, counts, lengths in [(LARGE, (2, 20), (1.3, 13)), (SMALL, (12, 120), (1.5, 6, 60))]:
     for work, interface in [("Record", "`UnitRecorder`"), ("Predict", "estimator")]:
         job = partial(infer, name, work == "Record")
         row = partial(add, f"{work}, {name}", interface)

@@ -115,6 +115,12 @@ def test_gates_are_precise_for_faint_and_huge_drives(cell):
     assert_allclose(found[24:], expected[24:], atol=1e-6)
 
 
+def test_short_inputs_do_not_run_for_the_length_of_a_long_one():
+    stream = RecurrentStream(RecurrentNet(1, 1, 1, 4), torch.device("cpu"), 0, 1, 0)
+    inputs = [np.zeros((1, n)) for n in [10, 1000, 9, 900, 10]]
+    assert [rows.tolist() for rows in stream._batches(inputs)] == [[1, 3], [0, 4, 2]]
+
+
 def test_memory_does_not_grow_with_the_inputs_length(data):
     net, peaks = small(n_layers=4, n_units=64, max_steps=0, device="cpu").fit(*data[:2]), []
     net.predict(data[0])

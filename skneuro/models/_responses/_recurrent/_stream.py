@@ -18,6 +18,7 @@ from skneuro.models._tiles import PRODUCT_ROWS
 
 _STRETCH_VALUES = 2**18  # in one layer's activations, so that they stay in the cache
 _BATCH = 4 * PRODUCT_ROWS  # inputs in a task
+_SIMILAR = 0.7  # the shortest input of a batch, as a share of the longest, for which all are run
 _GPU_FACTOR = 32  # a GPU takes this many more of both
 
 # Takes (n_inputs, n_times, n_in) and its last state, or None; gives its outputs and its new state.
@@ -43,6 +44,7 @@ class RecurrentStream:
         self.device, self.mean, self.gain = device, np.float32(mean), np.float32(gain)
         self.n_silent, self.n_lead = n_silent, n_silent + module.warmup_steps
         self.n_units, self.n_channels = module.n_units, module.n_channels
+        self.width = max(self.n_units, self.n_channels, 64)  # narrow layers are padded
         self.is_gpu = device.type != "cpu"
         factor = _GPU_FACTOR if self.is_gpu else 1
         self.batch_size, self.stretch_values = _BATCH * factor, _STRETCH_VALUES * factor
@@ -68,10 +70,14 @@ class RecurrentStream:
 
     def _batches(self, inputs: list[NDArray[Any]]) -> Iterator[Indices]:
         """Group inputs of similar lengths. What follows an input cannot change its outputs."""
-        order = np.argsort([-x.shape[1] for x in inputs], kind="stable")
+        lengths = np.array([x.shape[1] for x in inputs])
+        order = np.argsort(-lengths, kind="stable")
         # A few long inputs go in small batches, so that each thread gets some.
         size = self.batch_size if len(order) > 4 * _BATCH or self.is_gpu else PRODUCT_ROWS
-        yield from np.split(order, range(size, len(order), size))
+        while len(order):
+            n_similar = np.sum(lengths[order[:size]] >= _SIMILAR * lengths[order[0]])
+            yield order[:n_similar]
+            order = order[n_similar:]
 
     def _run_batch(
         self, inputs: list[NDArray[Any]], hidden: bool, rows: Indices
@@ -81,7 +87,7 @@ class RecurrentStream:
             row: np.empty((*shape, inputs[row].shape[1]), np.float32) for row in rows.tolist()
         }
         longest = inputs[rows[0]].shape[1]
-        n_steps = max(16, self.stretch_values // (len(rows) * max(self.n_units, self.n_channels)))
+        n_steps = max(16, self.stretch_values // (len(rows) * self.width))
         states: list[Any] = [None] * (len(self.layers) + 1)
         with full_precision(self.device):
             for start in range(-self.n_lead, longest, n_steps):

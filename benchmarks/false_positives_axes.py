@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.drift_simulation import DESIGNS, DRIFTS, N_CHANNELS, N_TIMES, simulate_group
-from skneuro.decoding import decode
+from skneuro.decoding import NotExchangeableError, decode
 
 N_PERMUTATIONS, EFFECT = 19, 1.5  # with 19, 0.05 is a p-value that can occur
 CHAIN = np.eye(N_CHANNELS, k=1) + np.eye(N_CHANNELS, k=-1)
@@ -84,7 +84,7 @@ def run(analysis: str, design: str, drift: str, part: str, seed: int) -> float:
     try:
         result = decode(**subject, n_permutations=n_permutations, random_state=seed, n_jobs=1)
     except ValueError as error:
-        if not re.search("told from time|not exchangeable", str(error)):
+        if not (isinstance(error, NotExchangeableError) or "told from time" in str(error)):
             raise
         return np.nan
     return float(

@@ -26,6 +26,7 @@ from skneuro.decoding._trials._task import Task
 
 Orders = tuple[Indices, Indices]  # which trial takes each place, in the training and the test set
 _PART_CELLS = 2048  # fitted and scored at a time, which bounds the memory that the models take
+_PART_FEATURES = 2**14  # so wide cells come in smaller parts, which threads share more evenly
 
 
 class _Job(NamedTuple):
@@ -110,7 +111,10 @@ class CrossValidation:
         n_train, n_test = 1, 1
         if self.generalize:
             n_train, n_test = self.cells.line_length, self.test_cells.line_length
-        step = max(1, _PART_CELLS // n_train)
+        n_cells = min(
+            _PART_CELLS, max(_PART_CELLS // 8, _PART_FEATURES // self.cells.channels.shape[1])
+        )
+        step = max(1, n_cells // n_train)
         return [
             (slice(at * n_train, (at + step) * n_train), slice(at * n_test, (at + step) * n_test))
             for at in range(0, len(self.cells) // n_train, step)

@@ -33,7 +33,7 @@ def test_bars_are_drawn_only_where_someone_watches(
     written = sys.stderr.getvalue()
     if shows and verbose:
         assert "4/4" in written
-        assert "fold" in written
+        assert "Folds" in written
     else:
         assert written == ""
 

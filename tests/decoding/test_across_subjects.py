@@ -10,6 +10,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import scale
 
+from skneuro import stats
 from skneuro.decoding import AcrossSubjectsDecoder, NotExchangeableError, decode_across_subjects
 
 NAMES = ["Fz", "Cz", "Pz", "Oz"]
@@ -120,6 +121,11 @@ def test_a_shared_code_is_found(n_people, options, settings):
     across = decode_across_subjects(people, n_permutations=39, random_state=0, **options)
     assert across.significant.tolist() == [False, True, False]
     assert settings.items() <= across.settings.items()
+
+
+def test_a_test_for_independent_people_is_refused():
+    with pytest.raises(ValueError, match=r"decode_across_subjects\(..., n_permutations"):
+        stats.cluster_test(decode_across_subjects(group()))
 
 
 def test_codes_that_differ_between_people_are_no_transfer():

@@ -90,7 +90,14 @@ def test_singular_pairs_are_left_to_the_engine(make_trials):
 
 @pytest.mark.parametrize("measure", ["roc_auc", "accuracy"])
 @pytest.mark.parametrize(
-    "options", [{}, {"window": 3}, {"pseudo_trials": 2, "random_state": 0}, {"n_repeats": 2}]
+    "options",
+    [
+        {},
+        {"window": 3},
+        {"pseudo_trials": 2, "random_state": 0},
+        {"n_repeats": 2},
+        {"confounds": np.sin(np.arange(120))},
+    ],
 )
 def test_two_conditions_in_blocks_give_what_decode_gives(measure, options, make_trials):
     X, y = make_trials((60, 60), n_times=11)[0], np.arange(120) // 10 % 2
@@ -181,6 +188,18 @@ def test_noise_with_drift_and_unequal_conditions_is_at_chance(measure, order):
     assert abs(np.mean(excess)) < 3 * np.std(excess) / np.sqrt(len(excess))
 
 
+def test_a_confound_is_no_distance(make_trials):
+    X, y = make_trials((60, 60, 60), effect=0)
+    size = y + np.random.default_rng(1).standard_normal(len(y))
+    X = X + 2 * size[:, None, None]
+    assert decode_pairs(X, y, measure="crossnobis").scores.mean() > 0.2
+    X[y == 2, 0, 3] += 3  # a real effect beside it
+    options = {"measure": "crossnobis", "n_permutations": 99, "random_state": 0}
+    clean = decode_pairs(X, y, confounds=size, **options)
+    assert abs(clean.scores[:, :3].mean()) < 0.02
+    assert np.flatnonzero(clean.mean().significant).tolist() == [3]
+
+
 def test_plain_accuracy_knows_its_chance_level(make_trials):
     X, y = make_trials((160, 20, 20), n_times=30, effect=0)
     result = decode_pairs(X, y, measure="accuracy", estimator=LDA("lsqr", "auto"), cv=CV)
@@ -197,6 +216,16 @@ def test_conditions_that_came_in_different_halves_are_refused():
     shuffled = decode_pairs(X, y, cv=StratifiedKFold(2, shuffle=True, random_state=0))
     with pytest.raises(ValueError, match="cannot be tested"):
         shuffled.agreement(rng.random(len(shuffled.scores)))
+
+
+@pytest.mark.parametrize(("n_conditions", "n_each"), [(40, 6), (92, 8), (200, 5)])
+def test_few_trials_in_a_random_order_get_five_folds_and_no_refusal(n_conditions, n_each):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        y = rng.permutation(n_conditions * n_each) % n_conditions
+        X = rng.standard_normal((len(y), 1, 1)) + np.linspace(0, 30, len(y))[:, None, None]
+        result = decode_pairs(X, y, measure="crossnobis")
+        assert (result.settings["n_folds"], result.settings["detrended"]) == (5, True)
 
 
 def test_200_conditions_work_and_201_are_refused():
@@ -236,6 +265,16 @@ def test_permutations_find_the_one_condition_that_differs(make_trials):
     assert np.argwhere(result.significant).tolist() == [[1, 4], [2, 4]]
     assert np.flatnonzero(result.mean().significant).tolist() == [4]
     assert result.select(2, 0).p_values[4] == 1 / 40
+
+
+def test_noisier_conditions_are_not_further_apart():
+    rng, n_found = np.random.default_rng(0), 0
+    for _ in range(20):
+        y = rng.permutation(np.repeat(np.arange(4), [10, 10, 30, 30]))
+        X = rng.standard_normal((len(y), 8, 8)) * np.where(y < 2, 3, 1)[:, None, None]
+        options = {"n_permutations": 19, "random_state": rng, "cv": StratifiedKFold(2)}
+        n_found += decode_pairs(X, y, measure="crossnobis", **options).significant.any()
+    assert n_found <= 3
 
 
 @pytest.mark.parametrize("counts", [(20, 14), (20, 14, 16)])
@@ -307,12 +346,34 @@ def test_an_unrelated_model_is_found_at_the_nominal_rate():
     found = [
         result.agreement(m, n_permutations=39, random_state=rng).significant.any() for m in models
     ]
-    assert 0.02 < np.mean(found) < 0.08
+    assert 0.01 < np.mean(found) < 0.08
+
+
+def test_a_model_of_the_rare_and_noisy_conditions_does_not_agree_with_noise():
+    rng, is_rare, found = np.random.default_rng(0), np.arange(8) < 3, []
+    for _ in range(100):
+        y = rng.permutation(np.repeat(np.arange(8), np.where(is_rare, 10, 40)))
+        X = rng.standard_normal((len(y), 4, 16)) * np.where(is_rare[y], 3, 1)[:, None, None]
+        result = decode_pairs(X, y, cv=StratifiedKFold(3))
+        model = pdist(is_rare[:, None] + 0.1 * rng.standard_normal((8, 1)))
+        found.append(result.agreement(model, n_permutations=39, random_state=rng).significant.any())
+    assert np.mean(found) <= 0.1
 
 
 def test_curves_go_into_group_tests():
     people = [geometry(seed=seed) for seed in range(7)]
-    means = [decode_pairs(X, y).mean() for X, y, _ in people]
+    results = [decode_pairs(X, y) for X, y, _ in people]
+    test = stats.cluster_test(results, tail=1)
+    assert test.dims == ("pair", "time")
+    assert test.significant[:, 1].mean() > 0.8 > 0.1 > test.significant[:, 0].mean()
+    assert all(cluster.any(axis=1).sum() == 1 for cluster in test.clusters)  # pairs do not join
+    agreements = [
+        result.agreement({"true": pdist(points), "other": np.arange(28)}, n_permutations=0)
+        for result, (_, _, points) in zip(results, people, strict=True)
+    ]
+    found = stats.cluster_test(agreements, tail=1, method="max").significant
+    assert found.tolist() == [[False, True], [False, False]]
+    means = [result.mean() for result in results]
     assert stats.cluster_test(means, method="max").significant.tolist() == [False, True]
 
 

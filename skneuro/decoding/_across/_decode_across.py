@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import Estimator, Indices, Picks, RandomState, Scoring, Searchlight
-from skneuro._validation import check_memory
+from skneuro._validation import check_choice, check_memory
 from skneuro.decoding._across._people import People, naming, read_people
 from skneuro.decoding._across._result import AcrossSubjects
 from skneuro.decoding._across._scaling import shared_courses, standardise
@@ -123,6 +123,8 @@ def decode_across_subjects(
     """
     rng = np.random.default_rng(random_state)
     n_permutations = check_permutations(n_permutations)
+    if check_choice("permute", permute, (None, "classes", "trials")) and not n_permutations:
+        raise ValueError("permute says how to test, so it needs n_permutations.")
     people = read_people(subjects, y, sfreq=sfreq, tmin=tmin, picks=picks, freqs=freqs)
     trials = people.trials
     plan = Plan.make(

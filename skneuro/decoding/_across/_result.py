@@ -15,7 +15,7 @@ from skneuro.decoding._result import DecodingResult
 class AcrossSubjects(Result):
     """One `DecodingResult` for each held-out person, and the group's mean with its test.
 
-    It behaves as a list of the people's results, which can also be looked up by name.
+    It behaves as a list of the people's results, which a name that is text also looks up.
 
     Attributes
     ----------

@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 from skneuro._progress import progress_bar
 from skneuro._types import Floats, Indices
-from skneuro._validation import check_choice
 from skneuro.decoding._across._people import People
 from skneuro.decoding._folds._shuffling import NotExchangeableError, Shuffler
 from skneuro.decoding._folds._timing import examine_timing
@@ -65,7 +64,6 @@ class GroupTest:
         ordered: bool,
     ) -> Self:
         """Choose how to permute, and refuse a test that cannot work."""
-        check_choice("permute", permute, (None, "classes", "trials"))
         if np.isnan(task.chance):
             raise ValueError(
                 f"The test needs the chance level of {task.scoring}, which is not known. Use "

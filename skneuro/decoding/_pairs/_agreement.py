@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _ALPHA = 0.05
 _BLOCK_VALUES = 2**20
+_MAX_NOISE_SAMPLES = 250
+_PRIOR_SAMPLES = 4  # of noise that is alike in all pairs, which steady a variance from few samples
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +57,7 @@ class Agreement(Result):
     Examples
     --------
     >>> import numpy as np
-    >>> from scipy.spatial.distance import pdist
+    >>>     from scipy.spatial.distance import pdist
     >>> from skneuro.decoding import decode_pairs
     >>> rng = np.random.default_rng(0)
     >>> y, points = np.arange(160) % 8, rng.standard_normal((8, 4))
@@ -136,7 +138,7 @@ class Agreement(Result):
         """
         figure, ((ax,),) = viz.panels(ax, 1, 1, (6, 3.4))
         if self.threshold is not None:
-            ax.axhline(self.threshold, color="grey", linewidth=0.8, label="5% of shuffles' peaks")
+            ax.axhline(self.threshold, color="grey", linewidth=0.8, label="Corrected p = 0.05")
         for one in [self] if self.models is None else map(self.select, self.models.tolist()):
             own: dict[str, Any] = {
                 "chance": self.chance,
@@ -176,9 +178,9 @@ def measure_agreement(
     p_values = threshold = None
     if n_permutations:
         require_testable(result.untestable)
-        maxima = _shuffled_maxima(
-            of_models, of_data, n_permutations, np.random.default_rng(random_state)
-        )
+        noise = _sample_noise(result.fold_scores)
+        rng = np.random.default_rng(random_state)
+        maxima = _shuffled_maxima(of_models, of_data, noise, n_permutations, rng)
         p_values = rank_among_maxima(scores, maxima)
         threshold = float(np.quantile(maxima, 1 - _ALPHA, method="higher"))
     own = {
@@ -209,15 +211,32 @@ def _unit_rows(rows: Floats, method: str) -> Floats:
     return centred / np.where(lengths > 1e-10, lengths, np.inf)
 
 
+def _sample_noise(fold_scores: Floats) -> Floats:
+    """Take how folds differ from their mean, at a spread of times: shape (n_pairs, n_samples)."""
+    n_folds, n_pairs, n_times = fold_scores.shape
+    some = fold_scores[..., :: 1 + n_folds * n_times // _MAX_NOISE_SAMPLES]
+    return np.moveaxis(some - some.mean(axis=0), 1, 0).reshape(n_pairs, -1)
+
+
 def _shuffled_maxima(
-    of_models: Floats, of_data: Floats, n_permutations: int, rng: np.random.Generator
+    of_models: Floats, of_data: Floats, noise: Floats, n_permutations: int, rng: np.random.Generator
 ) -> Floats:
-    """Find each shuffle's highest correlation. Pairs share conditions, so those are shuffled."""
+    """Find each shuffle's highest correlation. Pairs share conditions, so those are shuffled.
+
+    A model that singles out the noisy or rare conditions correlates with `noise` more widely than
+    its shuffles do. So their correlations are widened to match, and never narrowed.
+    """
     places = squareform(np.arange(of_models.shape[1]))  # each pair's place in a row
     first, second = all_pairs(len(places)).T
+    prior = _PRIOR_SAMPLES * np.square(noise).mean() or 1.0
+
+    def spread(rows: Floats) -> Floats:
+        return np.sqrt(np.square(rows @ noise).sum(axis=-1) + prior)
+
     orders = rng.permuted(np.tile(np.arange(len(places)), (n_permutations, 1)), axis=1)
-    step, maxima = max(1, _BLOCK_VALUES // of_models.size), []
+    step, own, maxima = max(1, _BLOCK_VALUES // of_models.size), spread(of_models), []
     for block in np.split(orders, range(step, n_permutations, step)):
-        shuffled = of_models[:, places[block[:, first], block[:, second]]]
-        maxima.append((shuffled @ of_data.T).max(axis=(0, 2)))
+        shuffled = of_models.take(places[block[:, first], block[:, second]], axis=1)
+        widening = np.maximum(own[:, None] / spread(shuffled), 1)
+        maxima.append((widening * (shuffled @ of_data.T).max(axis=2)).max(axis=0))
     return np.concatenate(maxima)

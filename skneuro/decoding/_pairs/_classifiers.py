@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from skneuro._types import Estimator, Floats, Indices
+from skneuro.decoding._pairs._covariances import describe_conditions
 from skneuro.decoding._pairs._lanes import N_LANES
-from skneuro.decoding._pairs._lda import ShrinkageLDA, describe_conditions, score_pairs, solve_pairs
+from skneuro.decoding._pairs._lda import ShrinkageLDA, score_pairs, solve_pairs
 from skneuro.decoding._pairs._sides import Side, all_pairs
 from skneuro.decoding._scores._measures import Scores, score_cells
 from skneuro.decoding._solvers._decoder import Decoder

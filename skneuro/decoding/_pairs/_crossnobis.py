@@ -67,24 +67,63 @@ class Crossnobis:
         for side in (means, test_means):  # an offset would cancel only up to rounding
             side -= side.mean(axis=2, keepdims=True)
 
-        if isinstance(self.noise, str):
-            n_free = _degrees_of_freedom(train)
-            weighted = means * scales[..., None]
-            if self.noise == "shrinkage":
-                for cell, own in enumerate(residuals):
-                    weighted[cell] = _solve_shrunk(own, n_free, weighted[cell])
-            weighted *= n_free * scales[..., None]
-        else:
-            weighted = means if self.noise is None else self.noise.T @ means
+        weighted = self._apply_precision(means, residuals, scales, train)
         products = np.moveaxis(weighted.mT @ test_means, 0, -1) / means.shape[1]
         a, b = self.pairs.T
         return Scores(products[a, a] + products[b, b] - products[a, b] - products[b, a], None)
 
+    def trial_sizes(self, everything: Side) -> Floats:
+        """Measure each trial's squared distance from the mean of all: shape (n_trials, n_cells).
+
+        `everything` holds all trials as one condition, so that the sizes do not know the labels.
+        """
+        sizes = []
+        for span in self.spans(everything):
+            block = everything.features.read_by_cell(span)
+            centred = block - block.mean(axis=2, keepdims=True)
+            _, scales = _standardise_residuals(block, everything.bounds)
+            weighted = self._apply_precision(centred, block, scales, everything)
+            sizes.append(np.einsum("cfn,cfn->nc", weighted, centred))
+        return np.hstack(sizes)
+
+    def _apply_precision(
+        self, vectors: Floats, residuals: Floats, scales: Floats, side: Side
+    ) -> Floats:
+        """Multiply (n_cells, n_features, n) by P, which may come from `_standardise_residuals`."""
+        if not isinstance(self.noise, str):
+            return vectors if self.noise is None else self.noise.T @ vectors
+        n_free, weighted = _degrees_of_freedom(side), vectors * scales[..., None]
+        if self.noise == "shrinkage":
+            for cell, own in enumerate(residuals):
+                weighted[cell] = _solve_shrunk(own, n_free, weighted[cell])
+        return weighted * (n_free * scales[..., None])
+
+
+def studentise(distances: Floats, sizes: Floats, codes: Indices) -> tuple[Floats, Floats]:
+    """Divide the distances, and their sum, by how far they stray from 0 by chance.
+
+    Permuting mixes noisy conditions with quiet ones, so without this the noisiest pair would pass
+    for an effect. `sizes` are from `Crossnobis.trial_sizes`. With e for the squared error of a
+    condition's mean, a distance's SD is proportional to ``e_a + e_b``. Pairs that share a condition
+    stray together, which the sum's variance has to count.
+    """
+    counts = np.bincount(codes)
+    errors = (codes == np.arange(len(counts))[:, None]) @ sizes / counts[:, None] ** 2
+    pairs = all_pairs(len(counts))
+    spread = errors[pairs].sum(axis=1, keepdims=True)
+    spread[spread <= 0] = np.inf
+    shares, of_conditions = errors[pairs] / spread, np.zeros_like(errors)
+    np.add.at(of_conditions, pairs, shares)
+    variance = np.square(of_conditions).sum(axis=0) + 2 * shares.prod(axis=1).sum(axis=0)
+    of_pairs = distances / spread[:, 0]
+    return of_pairs, of_pairs.sum(axis=0) / np.sqrt(np.where(variance > 0, variance, 1))
+
 
 def _degrees_of_freedom(train: Side) -> int:
-    """Count the training trials that are left for the noise, after the means and the drift."""
-    detrender = train.features.detrender
-    n_fitted = len(train.counts) + (0 if detrender is None else detrender.basis.shape[1])
+    """Count the training trials that are left for the noise, after all that was fitted."""
+    features, n_fitted = train.features, len(train.counts)
+    n_fitted += 0 if features.detrender is None else features.detrender.basis.shape[1]
+    n_fitted += 0 if features.deconfounder is None else len(features.deconfounder.centre)
     if train.bounds[-1] - n_fitted < 2:
         raise ValueError(
             f"A fold has {train.bounds[-1]} training trials of {len(train.counts)} conditions, too "

@@ -6,20 +6,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skneuro._types import Column, Estimator, Folding, Groups, Picks, RandomState, TrialsLike
+from skneuro._types import (
+    Column,
+    Confounds,
+    Estimator,
+    Folding,
+    Groups,
+    Picks,
+    RandomState,
+    TrialsLike,
+)
 from skneuro._validation import check_choice, check_memory
 from skneuro.decoding._cells._table import Cells, window_width
-from skneuro.decoding._folds._folded import Folded, Labelled, fold_recording
+from skneuro.decoding._folds._folded import Folded, Labelled
 from skneuro.decoding._folds._sampling import Sampler
 from skneuro.decoding._folds._splits import resolve_balance
 from skneuro.decoding._pairs._classifiers import PairClassifier
 from skneuro.decoding._pairs._conditions import SCORES, read_conditions
 from skneuro.decoding._pairs._crossnobis import Crossnobis
-from skneuro.decoding._pairs._folds import make_pair_scheme
+from skneuro.decoding._pairs._folds import fold_pairs, make_pair_scheme
 from skneuro.decoding._pairs._result import PairwiseResult
 from skneuro.decoding._pairs._validation import PairValidation
 from skneuro.decoding._scores._permutations import check_permutations
 from skneuro.decoding._solvers._decoder import Decoder
+from skneuro.decoding._trials._confounds import ConfoundTable, with_confounds
 from skneuro.decoding._trials._duplicates import refuse_duplicates
 from skneuro.decoding._trials._labels import read_labels
 from skneuro.decoding._trials._reading import read_trials
@@ -39,6 +49,7 @@ def decode_pairs(
     groups: Groups = None,
     ordered: bool = True,
     pool: bool = False,
+    confounds: Confounds = None,
     balance: str | None = None,
     pseudo_trials: int | None = None,
     window: float | None = None,
@@ -53,8 +64,8 @@ def decode_pairs(
 ) -> PairwiseResult:
     """Measure how well each pair of conditions can be told apart, at every time point.
 
-    The trials are cut into folds once, as `decode` would cut them, and all pairs share those
-    folds. Drift, duplicate trials and labels that cannot be told from time are treated as there.
+    The trials are cut into folds once, and all pairs share those folds.
+    Drift, duplicate trials and labels that cannot be told from time are treated as in `decode`.
 
     Parameters
     ----------
@@ -83,6 +94,8 @@ def decode_pairs(
         Whether the rows are in recording order. Say False if they were sorted afterwards.
     pool : bool, default=False
         Accept a list of Epochs as the runs of one person.
+    confounds : array of shape (n_trials,[ n_confounds]), str, list of str or None, default=None
+        Values, or metadata columns, to regress out inside each fold, as in `decode`.
     balance : {None, "undersample"}, default=None
         Draw equally many trials of every condition in each fold.
     pseudo_trials : int or None, default=None
@@ -136,6 +149,7 @@ def decode_pairs(
     _refuse_unused(is_distance, estimator, noise, pseudo_trials, return_confusion)
     trials = read_trials(X, sfreq=sfreq, tmin=tmin, picks=picks, pool=pool)
     labels = read_labels(trials, y)
+    trials = with_confounds(trials, ConfoundTable.read(trials, confounds))
     task = read_conditions(labels, estimator, measure)
     data, n_conditions = Labelled(trials, task.encode(labels.values)), len(np.asarray(task.classes))
     balance = resolve_balance(balance, cv)
@@ -153,7 +167,7 @@ def decode_pairs(
     )
     refuse_duplicates(*data, None if groups is None else scheme.groups)
     cautious = isinstance(estimator, str)
-    folded = fold_recording(data, scheme, sampler, cautious=cautious, permute=n_permutations > 0)
+    folded = fold_pairs(data, scheme, sampler, cautious=cautious, permute=n_permutations > 0)
     _check_folds(folded, task.class_names, scorer, cells)
 
     validation = PairValidation(folded, cells, scorer, n_jobs, verbose)
@@ -190,6 +204,7 @@ def decode_pairs(
             **folded.settings,
             "n_folds": len(folded.folds),
             "detrended": any(fold.nuisance is not None for fold in folded.folds),
+            "n_confounds": 0 if trials.confounds is None else trials.confounds.shape[1],
             "n_trials": len(trials.data),
             "n_permutations": n_permutations,
             "sfreq": trials.sfreq,

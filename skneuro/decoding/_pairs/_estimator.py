@@ -173,7 +173,7 @@ class PairDecoder(TransformerMixin, BaseEstimator):
         if len(missing := np.setdiff1d(np.arange(len(self.classes_)), codes)):
             names = np.asarray(self.task_.class_names)[missing].tolist()
             raise ValueError(f"X has no trial of {names}, so their pairs cannot be scored.")
-        test = Side.make(trials.data, np.arange(len(codes))[:, None], codes, self.cells_)
+        test = Side.for_testing(trials, np.arange(len(codes))[:, None], codes, self.cells_)
         task, pairs = self.classifier_.task, self.classifier_.pairs
         test = test.loaded()
         return np.array(
@@ -236,7 +236,7 @@ class PairDecoder(TransformerMixin, BaseEstimator):
     def _fit_rows(self, trials: Trials, rows: Indices, codes: Indices) -> list[Models]:
         with workers(1):  # the products are too small for BLAS's threads
             return self.classifier_.fit(
-                Side.make(trials.data, rows, codes[rows[:, 0]], self.cells_)
+                Side.for_training(trials, rows, codes[rows[:, 0]], self.cells_)
             )
 
     def _allocate(self, n_trials: int) -> Floats:

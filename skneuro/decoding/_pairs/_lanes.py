@@ -8,6 +8,7 @@ It adds, subtracts, multiplies and divides, also with a plain number on its righ
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core.cgutils import get_item_pointer, get_or_insert_function, unpack_tuple
@@ -167,6 +168,16 @@ def _tile_of_products(rows: Floats, top: int, left: int, length: int) -> Any:
 def whole_tiles(n: int) -> int:
     """Round up to a multiple of `TILE`."""
     return (n + TILE - 1) // TILE * TILE
+
+
+@njit
+def scratch(n_rows: int, n_columns: int) -> Floats:
+    """Make an array that starts on a cache line, with rows that fall into different cache sets."""
+    shape = (whole_tiles(n_rows), whole_tiles(n_columns) + 1, N_LANES)
+    size = shape[0] * shape[1] * N_LANES
+    memory = np.empty(size + N_LANES)
+    start = N_LANES - np.intp(memory.ctypes.data) // 8 % N_LANES
+    return memory[start : start + size].reshape(shape)
 
 
 @njit

@@ -187,18 +187,34 @@ class PairwiseResult(Result):
         **options
             Passed to `DecodingResult.plot`, for the curve.
         """
-        index, curve = self._locate(time), self.mean()
         figure, ((left, right),) = viz.panels(ax, 1, 2, (10.5, 4.2))
-        curve.plot(left, **{"label": "Mean over pairs ± SD over folds", **options})
+        self.mean().plot(left, **{"label": "Mean over pairs ± SD over folds", **options})
+        self.plot_matrix(right, time=time)
+        return figure
+
+    def plot_matrix(
+        self, ax: Axes | None = None, *, time: float | None = None, **options: Any
+    ) -> Figure:
+        """Draw the pairs' scores at one time, with colours centred on chance.
+
+        Parameters
+        ----------
+        ax : Axes or None, default=None
+            Where to draw. None makes a new figure.
+        time : float or None, default=None
+            In seconds; the nearest is taken. None means the peak of the mean over pairs.
+        **options
+            Passed to `viz.plot_condition_matrix`.
+        """
+        index = self._locate(time)
         matrix = self._as_square(self.scores[None, :, index])[0]
         np.fill_diagonal(matrix, np.nan)
+        figure, ((ax,),) = viz.panels(ax, 1, 1, (5.6, 4.6))
+        options = {"chance": self.chance, "measure": self.scoring, **options}
         viz.plot_condition_matrix(
-            pd.DataFrame(matrix, self.classes, self.classes),
-            chance=self.chance,
-            measure=self.scoring,
-            ax=right,
+            pd.DataFrame(matrix, self.classes, self.classes), ax=ax, **options
         )
-        right.set_title(self._name_time(index))
+        ax.set_title(self._name_time(index))
         return figure
 
     def plot_confusion(self, ax: Axes | None = None, *, time: float | None = None) -> Figure:

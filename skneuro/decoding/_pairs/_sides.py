@@ -1,13 +1,13 @@
 """One side of a fold, with its trials sorted by condition so that each condition is a slice."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skneuro._types import Floats, Indices
-from skneuro.decoding._cells._features import Detrender, Features
+from skneuro._validation import Trials
+from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 
 
@@ -31,20 +31,33 @@ class Side:
     bounds: Indices
 
     @classmethod
-    def make(
+    def for_training(
         cls,
-        data: NDArray[Any],
+        trials: Trials,
         rows: Indices,
         codes: Indices,
         cells: Cells,
-        nuisance: Floats | None = None,
+        drift: Floats | None = None,
     ) -> Self:
-        """Sort `rows`, whose conditions are `codes`. Drift is estimated from all conditions."""
+        """Sort `rows`, whose conditions are `codes`. Drift and confounds are fitted on them all."""
         order = np.argsort(codes, kind="stable")
-        detrender = Detrender.make(nuisance, rows[order], codes[order])
-        return cls(
-            Features(data, rows[order], cells, detrender), np.r_[0, np.bincount(codes).cumsum()]
-        )
+        features = Features.for_training(trials, rows[order], codes[order], cells, drift)
+        return cls(features, np.r_[0, np.bincount(codes).cumsum()])
+
+    @classmethod
+    def for_testing(
+        cls,
+        trials: Trials,
+        rows: Indices,
+        codes: Indices,
+        cells: Cells,
+        train: "Side | None" = None,
+    ) -> Self:
+        """Sort other rows, and subtract the confounds as `train` has fitted them."""
+        order = np.argsort(codes, kind="stable")
+        deconfounder = None if train is None else train.features.deconfounder
+        features = Features.for_testing(trials, rows[order], cells, deconfounder)
+        return cls(features, np.r_[0, np.bincount(codes).cumsum()])
 
     @property
     def counts(self) -> Indices:

@@ -1,7 +1,7 @@
 """Score every pair in every fold, on the trials as they are or in another order."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import delayed
@@ -10,10 +10,11 @@ from skneuro._progress import progress_bar
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices
 from skneuro.cluster import parallel
+from skneuro.decoding._cells._deconfounder import without_confounds
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._pairs._classifiers import PairClassifier
-from skneuro.decoding._pairs._crossnobis import Crossnobis
+from skneuro.decoding._pairs._crossnobis import Crossnobis, studentise
 from skneuro.decoding._pairs._sides import Side
 from skneuro.decoding._scores._maxima import rank_among_maxima
 from skneuro.decoding._scores._measures import Scores
@@ -50,17 +51,24 @@ class PairValidation:
         self, real: Scores, n_permutations: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Rank each score, and the mean over pairs, among the permutations' highest."""
+        sizes, data = self._trial_sizes(), self.folded.train
+        if data.trials.confounds is not None:  # only what they leave of a trial moves
+            data = data._replace(trials=without_confounds(data.trials))
+        permuted = replace(self, folded=replace(self.folded, train=data, test=data))
 
-        def evidence(scores: Scores) -> tuple[Floats, Floats]:
+        def evidence(scores: Scores, order: Indices | slice) -> tuple[Floats, Floats]:
             excess = scores.values if scores.chance is None else scores.values - scores.chance
+            if sizes is not None:
+                return studentise(excess, sizes[order], data.targets)
             return excess, excess.mean(axis=0)
 
-        rounds = progress_bar(
+        maxima = np.empty((2, n_permutations))
+        for index in progress_bar(
             range(n_permutations), "Permutations", n_permutations, verbose=self.verbose
-        )
-        permuted = (self.run(self.folded.shufflers[0].draw(rng))[1] for _ in rounds)
-        maxima = np.array([[part.max() for part in evidence(scores)] for scores in permuted])
-        of_pairs, of_mean = map(rank_among_maxima, evidence(real), maxima.T)
+        ):
+            order = self.folded.shufflers[0].draw(rng)
+            maxima[:, index] = [part.max() for part in evidence(permuted.run(order)[1], order)]
+        of_pairs, of_mean = map(rank_among_maxima, evidence(real, slice(None)), maxima)
         return of_pairs, of_mean
 
     def confusion(self, decoder: Decoder) -> Indices:
@@ -75,14 +83,33 @@ class PairValidation:
                 np.add.at(counts, (true[:, None], choices, np.arange(n_cells)[span]), 1)
         return counts
 
+    def _trial_sizes(self) -> Floats | None:
+        """Measure how noisy each trial is. A classifier's score does not grow with that."""
+        if not isinstance(self.measure, Crossnobis):
+            return None
+        trials, targets = self.folded.train
+        rows = np.arange(len(targets))[:, None]
+        with workers(1):
+            return self.measure.trial_sizes(
+                Side.for_training(trials, rows, 0 * targets, self.cells)
+            )
+
     def _sides(self, order: Indices | None) -> Iterator[tuple[Side, Side]]:
         trials, targets = self.folded.train
-        order = np.arange(len(targets)) if order is None else order
+        if order is None:
+            order = np.arange(len(targets))
+        elif trials.confounds is not None:  # they stay in place, with the labels
+            trials = replace(trials, confounds=trials.confounds[np.argsort(order)])
         for fold in self.folded.folds:
-            train, test = (
-                (order[rows], targets[rows[:, 0]], self.cells) for rows in (fold.train, fold.test)
+            train = Side.for_training(
+                trials, order[fold.train], targets[fold.train[:, 0]], self.cells, fold.nuisance
             )
-            yield Side.make(trials.data, *train, fold.nuisance), Side.make(trials.data, *test)
+            yield (
+                train,
+                Side.for_testing(
+                    trials, order[fold.test], targets[fold.test[:, 0]], self.cells, train
+                ),
+            )
 
     def _jobs(self, order: Indices | None) -> Iterator[Job]:
         for number, (train, test) in enumerate(self._sides(order)):

@@ -1,5 +1,6 @@
 """The `decode` subcommand."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
@@ -51,6 +52,30 @@ def decode(
     ] = None,
     ordered: Ordered = True,
     generalize: Annotated[bool, Option(help="Also test each time's decoder at all times.")] = True,
+    searchlight: Annotated[
+        bool, Option("--searchlight", help="Also decode from each sensor and its neighbours.")
+    ] = False,
+    radius: Annotated[
+        float | None, Option(min=0.1, help="Of the searchlight, in cm. [default: adjacent sensors]")
+    ] = None,
+    pairs: Annotated[bool, Option("--pairs", help="Also compare all pairs of conditions.")] = False,
+    measure: Annotated[
+        str | None, Option(help="Of the pairs: roc_auc, accuracy or crossnobis. [default: roc_auc]")
+    ] = None,
+    between: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Compare the groups of people in this column of participants.tsv.",
+        ),
+    ] = None,
+    covariate: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Regress the scores on this column of participants.tsv."),
+    ] = None,
+    participants: Annotated[
+        Path | None, Option(help="That table. [default: participants.tsv beside the files]")
+    ] = None,
     permutations: Annotated[
         int | None,
         Option(min=0, help="Of each person's labels. [default: 199 for up to five people]"),
@@ -69,5 +94,8 @@ def decode(
             files, out, conditions=condition or None, preprocessing=preprocessing,
             generalize=generalize, n_permutations=permutations, seed=seed, overwrite=overwrite,
             verbose=1, estimator=estimator, cv=cv, groups=groups, ordered=ordered,
+            searchlight=searchlight if radius is None else radius / 100,
+            pairs=measure or ("roc_auc" if pairs else None),
+            between=between, covariate=covariate, participants=participants,
         )
     )  # fmt: skip

@@ -13,8 +13,10 @@ from skneuro._results import one_line
 
 if TYPE_CHECKING:  # they would make `skneuro decode` import torch
     from skneuro.brain import Reference
+    from skneuro.decoding import DecodingResult, PairwiseResult
     from skneuro.models import DilatedConvClassifier, SeedSelection
     from skneuro.probes import ModulationTuning
+    from skneuro.stats import ClusterResult
 
 _DECODERS = {
     "lda": "linear discriminant analysis with Ledoit-Wolf shrinkage and equal priors",
@@ -124,15 +126,59 @@ def _for_some(n_people: int, people: Sequence[Mapping[str, Any]]) -> str:
     return "" if n_people == len(people) else f" for {n_people} of {len(people)} participants"
 
 
-def cluster_test(result: Any, what: str) -> str:
-    """Describe a `ClusterResult` of the kind that reports run: cluster mass, against chance."""
-    settings = result.settings
-    tails = "one-tailed" if settings["tail"] else "two-tailed"
+def searchlight(result: DecodingResult, is_group: bool) -> str:
+    """Describe a searchlight that used the decoder and the folds of `decoding`."""
+    radius = result.settings["searchlight"]
+    neighbours = "adjacent sensors" if radius is True else f"the sensors within {100 * radius:g} cm"
+    shared = f" The group's maps hold the {len(result.scores)} sensors that were good in everyone."
     return (
-        f"{what} were tested against chance across {settings['n_subjects']} subjects by a {tails} "
-        f"t, corrected by the mass of clusters in which t passed {settings['threshold']:.2f} "
-        f"({settings['n_permutations']} sign flips; alpha {settings['alpha']:g}). A cluster's "
-        "extent is not an estimate of onset."
+        f"A searchlight repeated the decoding on each sensor together with {neighbours}."
+        f"{shared if is_group else ''}"
+    )
+
+
+def pairs(people: Sequence[PairwiseResult]) -> str:
+    """Describe each person's pairs of conditions, which used the decoder of `decoding`."""
+    result = people[0]
+    if result.scoring == "crossnobis":
+        measure = (
+            "their cross-validated Mahalanobis distance (Walther et al., 2016), with a noise "
+            "covariance from each fold's training trials, shrunk towards its diagonal"
+        )
+    else:
+        measure = f"a decoder of their own, scored by {_SCORES[result.scoring]}"
+    return (
+        f"All {len(result.scores)} pairs of the {len(result.classes)} conditions were compared at "
+        f"each time point by {measure}, {_validation([one.settings for one in people])}. "
+        "Confusions are those of one decoder for all conditions."
+    )
+
+
+def cluster_test(result: ClusterResult, what: str) -> str:
+    """Describe a `ClusterResult` of the kind that reports run: by cluster mass, and unpaired."""
+    settings = result.settings
+    tails, n_subjects = "one-tailed" if settings["tail"] else "two-tailed", settings["n_subjects"]
+    statistic, groups = settings.get("statistic", "t"), settings["groups"]
+    draws = f"{settings['n_permutations']} sign flips"
+    if groups:
+        names = "; ".join(f"{name}, n = {size}" for name, size in groups.items())
+        test = f"a {tails} Welch's t" if statistic == "t" else "Brown and Forsythe's F"
+        question = f"compared between groups ({names}) by {test}"
+    elif settings.get("covariate"):
+        question = (
+            f"regressed on {settings['covariate']} across {n_subjects} subjects, with a {tails} t "
+            "of the slope"
+        )
+    else:
+        question = f"tested against chance across {n_subjects} subjects by a {tails} t"
+    if len(nulls := settings.get("nulls", ())) > 1:
+        draws = (
+            f"the largest p from {settings['n_permutations']} draws each of {' and '.join(nulls)}"
+        )
+    return (
+        f"{what} were {question}, corrected by the mass of clusters in which {statistic} passed "
+        f"{settings['threshold']:.2f} ({draws}; alpha {settings['alpha']:g}). A cluster's extent "
+        "is not an estimate of onset."
     )
 
 

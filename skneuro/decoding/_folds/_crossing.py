@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skneuro._types import Indices, Mask
-from skneuro.decoding._folds._drift import confounds_drift
+from skneuro.decoding._folds._drift import labels_follow_slow_confound
 from skneuro.decoding._folds._folded import Folded, Labelled, fold_recording, require_testable
 from skneuro.decoding._folds._recording_folds import RecordingFolds, Split
 from skneuro.decoding._folds._sampling import Sampler
@@ -73,7 +73,9 @@ class Crossing:
         require_testable(result.untestable)
         # Sets that share no trial may differ as a whole, so trials then stay in their own set.
         sides = None if (in_train & in_test).any() else in_train
-        shuffler = Shuffler.make(targets, timing, [whole, sides], confounds_drift(trials, timing))
+        shuffler = Shuffler.make(
+            targets, timing, [whole, sides], labels_follow_slow_confound(trials, targets, timing)
+        )
         return replace(result, shufflers=(shuffler,), reverse=self.fold(in_test, in_train))
 
     def _require_classes(self, splits: list[Split]) -> None:

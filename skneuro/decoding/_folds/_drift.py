@@ -13,9 +13,11 @@ trials hold. So its expected score is the nominal chance level, and nothing has 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import zscore
 
 from skneuro._types import Floats, Indices
 from skneuro._validation import Trials
@@ -32,6 +34,7 @@ _MEMORY_IN_BLOCKS = 0.7  # AR(1) drift does the most harm when it lasts about on
 _WARM_UPS_IN_RUNS = (0.25, 0.1, 0.04, 0.015)  # time constants; they span those in between too
 _TRIALS_PER_REGRESSOR = 3
 _DRIFT_P = 1e-4
+_RELATED_Z = 3  # a correlation, in standard errors
 
 
 def data_drift(trials: Trials, timing: Timing) -> bool:
@@ -44,6 +47,21 @@ def confounds_drift(trials: Trials, timing: Timing | None) -> bool:
     if trials.confounds is None or timing is None:
         return False
     return slow_p_value(centre_runs(trials.confounds, timing.runs), timing.runs) < _DRIFT_P
+
+
+def labels_follow_slow_confound(
+    trials: Trials, targets: NDArray[Any], timing: Timing | None
+) -> bool:
+    """Tell whether the confounds are slow, and clearly correlated with the labels."""
+    if trials.confounds is None or not confounds_drift(trials, timing):
+        return False
+    labels = (
+        targets[:, None] if targets.dtype.kind == "f" else targets[:, None] == np.unique(targets)
+    )
+    first, second = (
+        zscore(part[:, np.ptp(part, axis=0) > 0]) for part in (1.0 * labels, trials.confounds)
+    )
+    return bool((np.abs(first.T @ second) / np.sqrt(len(targets)) > _RELATED_Z).any())
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from skneuro._types import Indices
 from skneuro._validation import Trials
-from skneuro.decoding._folds._drift import DriftModel, confounds_drift, data_drift
+from skneuro.decoding._folds._drift import (
+    DriftModel,
+    confounds_drift,
+    data_drift,
+    labels_follow_slow_confound,
+)
 from skneuro.decoding._folds._sampling import Fold, Sampler
 from skneuro.decoding._folds._shuffling import Shuffler
 from skneuro.decoding._folds._splits import Scheme
@@ -83,7 +88,7 @@ def fold_recording(
         return folded
     require_testable(folded.untestable)
     shuffler = Shuffler.make(
-        data.targets, timing, [scheme.groups], confounds_drift(data.trials, timing)
+        data.targets, timing, [scheme.groups], labels_follow_slow_confound(*data, timing)
     )
     return replace(folded, shufflers=(shuffler,))
 

@@ -60,14 +60,14 @@ class Shuffler:
             )
         if timing is None:
             return cls(whole)
-        if has_slow_confound and timing.is_sticky and timing.may_be_slow:
+        if has_slow_confound and timing.is_sticky:
             raise NotExchangeableError(
-                "The labels tend to repeat and a confound changes slowly. No permutation keeps "
+                "The labels tend to repeat and follow a slow confound. No permutation keeps "
                 "both, so the test would mistake slow drift for an effect. Test across subjects "
                 "with stats.cluster_test."
             )
         # Finer windows follow a slow change more closely. Rotation needs room to work.
-        rotate = timing.is_sticky and not has_slow_confound
+        rotate = timing.is_sticky
         n_windows = _WINDOWS_PER_RUN * (2 if timing.may_be_slow and not rotate else 1)
         if has_slow_confound:  # what it leaves of the labels follows its course, however fine
             n_windows = len(targets)

@@ -7,7 +7,7 @@ import numpy as np
 
 from skneuro._types import Column
 from skneuro._validation import Trials, check_count, check_same_times, is_epochs
-from skneuro.decoding._folds._drift import DriftModel, confounds_drift
+from skneuro.decoding._folds._drift import DriftModel, labels_follow_slow_confound
 from skneuro.decoding._folds._folded import Folded, Labelled, require_testable
 from skneuro.decoding._folds._recording_folds import MAX_REPEATS
 from skneuro.decoding._folds._sampling import Fold, Sampler
@@ -104,7 +104,12 @@ def fold_two_sets(
     for data in sets.values():
         refuse_duplicates(*data, None)
     shufflers = (
-        Shuffler.make(targets, timings[name], [runs[name]], confounds_drift(trials, timings[name]))
+        Shuffler.make(
+            targets,
+            timings[name],
+            [runs[name]],
+            labels_follow_slow_confound(trials, targets, timings[name]),
+        )
         for name, (trials, targets) in sets.items()
     )
     return replace(folded, shufflers=tuple(shufflers), reverse=direction("test", "X"))

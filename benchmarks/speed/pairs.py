@@ -97,6 +97,30 @@ def _(size: str) -> Job:
 
 
 @table.add(
+    "Crossnobis",
+    "`decode_pairs`",
+    CONDITIONS,
+    (SIZE,),
+    peer="rsatoolbox, with one noise estimate a time",
+)
+def _(size: str) -> Job:
+    X, y = conditions(size)
+    labels = {"y": y, "run": np.arange(len(y)) * 5 // len(y)}
+
+    def peer() -> None:
+        for time in range(10):
+            dataset = rsatoolbox.data.Dataset(X[..., time], obs_descriptors=labels)
+            precision = rsatoolbox.data.prec_from_measurements(dataset, "y")
+            rsatoolbox.rdm.calc_rdm(dataset, "crossnobis", "y", precision, "run")
+
+    return Job(
+        partial(decode_pairs, X, y, measure="crossnobis", groups=labels["run"]),
+        [peer],
+        10 / X.shape[2],
+    )
+
+
+@table.add(
     "Agreement with a model, 1000 shuffles", "`agreement`", CONDITIONS, (SIZE,), peer="rsatoolbox"
 )
 def _(size: str) -> Job:

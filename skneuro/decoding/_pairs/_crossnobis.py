@@ -21,7 +21,6 @@ from skneuro.decoding._scores._measures import Scores
 
 _EPSILON = np.finfo(np.float64).eps
 _LEAST_SHRINKAGE = 1e-8  # keeps the covariance invertible if two channels are copies
-_BLOCK_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Crossnobis:
 
     def spans(self, train: Side) -> Iterator[slice]:
         """Divide the cells into the blocks that `score` takes."""
-        return train.features.spans(_BLOCK_VALUES)
+        return train.features.spans()
 
     def score(self, train: Side, test: Side) -> Scores:
         """Compute one fold's distances for a block of cells: shape (n_pairs, n_cells)."""
@@ -174,11 +173,19 @@ def _solve_shrunk(residuals: Floats, n_free: int, right: Floats) -> Floats:
     strength = np.vdot(correlations, correlations)
     if strength == 0:
         return right
-    # The sum over trials and over pairs of different features of their squared product.
-    squares = np.square(residuals)
-    lengths = squares.sum(axis=0)
-    fourth_moment = lengths @ lengths - np.vdot(squares, squares)
-    variance = residuals.shape[1] / n_free**2 * (n_free * fourth_moment - strength)
+    variance = residuals.shape[1] / n_free**2 * (n_free * _fourth_moment(residuals) - strength)
     correlations *= 1 - min(max(variance / strength, _LEAST_SHRINKAGE), 1)
     np.fill_diagonal(correlations, 1)
     return lapack.dposv(correlations.T, right, overwrite_a=True)[1]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _fourth_moment(residuals: Floats) -> float:
+    """Sum the squared products of different features, over the trials."""
+    lengths, own = np.zeros(residuals.shape[1]), 0.0
+    for feature in range(len(residuals)):
+        for trial in range(len(lengths)):
+            square = residuals[feature, trial] ** 2
+            lengths[trial] += square
+            own += square * square
+    return float(np.sum(lengths * lengths) - own)

@@ -12,9 +12,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import beta, chi2_contingency, poisson
+from scipy.stats.contingency import crosstab
 
 from skneuro._types import Folding, Groups, Indices
 from skneuro.decoding._folds._drift import DriftModel, data_drift
@@ -95,7 +95,7 @@ def _pooled_timing(codes: Indices, runs: NDArray[Any] | None) -> Timing:
     timing, p_repeats = examine_timing(codes, runs), _p_repeats(codes)
     p_value = min(_p_slow_waves(codes), p_repeats)
     if timing.runs.any():  # do some runs favour some conditions?
-        p_value = min(p_value, chi2_contingency(pd.crosstab(codes, timing.runs)).pvalue)
+        p_value = min(p_value, chi2_contingency(crosstab(codes, timing.runs).count).pvalue)
     return replace(
         timing,
         may_be_slow=timing.may_be_slow or p_value < _HINT_P,

@@ -57,7 +57,7 @@ class Agreement(Result):
     Examples
     --------
     >>> import numpy as np
-    >>>     from scipy.spatial.distance import pdist
+    >>> from scipy.spatial.distance import pdist
     >>> from skneuro.decoding import decode_pairs
     >>> rng = np.random.default_rng(0)
     >>> y, points = np.arange(160) % 8, rng.standard_normal((8, 4))

@@ -30,6 +30,20 @@ def shuffled(name: str, layers: dict, sounds: list, y: np.ndarray, **options: ob
     )
 
 
+def in_groups(n_groups: int, are_alike: bool) -> None:
+    """Print the share of runs in which noise is above chance, with 40 sounds in a few groups."""
+    rng, groups, hits = np.random.default_rng(0), np.arange(40) % n_groups, []
+    for _ in range(3 * N_RUNS):
+        values = rng.standard_normal((40, 23))
+        X, y = np.split(values + 3 * are_alike * values[groups], [20], axis=1)
+        row = brain.encode(X, X, y, sfreq=100, groups=groups, baselines=False).overall
+        hits.append([row["p_value"] <= 0.05, row["low"] > 0 or row["high"] < 0])
+    print(
+        f"Simulated {n_groups} groups, alike: {are_alike}:",
+        "{:.1%}, {:.1%} miss 0".format(*np.mean(hits, axis=0)),
+    )
+
+
 def coverage(n_sounds: int, n_units: int, noise: float) -> float:
     """Return the share of intervals that hold the mean score of all runs."""
     rng, rows = np.random.default_rng(0), []
@@ -76,6 +90,8 @@ def main(folder: Path) -> None:
     cochleagram = {"cochleagram": encoders.ear_cochleagram(sfreq, 50).transform(sounds)}
     shuffled("Ferret", cochleagram, sounds, y, sfreq=sfreq, out_sfreq=50, lags=(0, 0.06))
 
+    for n_groups, are_alike in [(3, False), (5, False), (5, True), (10, True)]:
+        in_groups(n_groups, are_alike)
     for case in [(30, 10, 0.3), (30, 10, 3), (165, 300, 1), (165, 10, 1)]:
         print(
             "Simulated {} sounds, {} units, noise {}:".format(*case),

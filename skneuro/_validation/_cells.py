@@ -48,7 +48,7 @@ def parse_number(text: str, where: str, *, beside_commas: bool = False) -> float
     elif grouped := _WITH_THOUSANDS.fullmatch(text):
         plain = grouped["whole"].replace(grouped["mark"], "") + (grouped["fraction"] or "")
     try:
-        value = float(plain.replace(",", "."))
+        value = float(plain.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

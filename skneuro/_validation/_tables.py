@@ -38,6 +38,7 @@ def read_table(
     optional: Collection[str] = (),
     *,
     holds_data: Callable[[Row], bool],
+    keep_case: bool = False,
 ) -> list[tuple[int, Row]]:
     """Read the rows below the header that has the `required` columns.
 
@@ -48,6 +49,8 @@ def read_table(
         Column names in lower case. "group" also finds "Groups", "group_id" and "Group no.".
     holds_data : callable
         Tells a row from a comment, for a line that starts with ``#`` and could be either.
+    keep_case : bool, default=False
+        Name the other columns as the table spells them, and not in lower case.
 
     Returns
     -------
@@ -58,9 +61,12 @@ def read_table(
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise ValueError(f"{path} has more than one column named {repeated.pop()!r}.")
     header_cells = [cell.lower() for cell in split_cells(lines[header_number - 1], separator)]
+    spelt = split_cells(lines[header_number - 1], separator) if keep_case else header
+    known = {*required, *optional}
+    names = [name if name in known else own for name, own in zip(header, spelt, strict=True)]
     rows = []
     for number, cells in _records(path, lines, header_number, separator):
-        row = dict(zip(header, cells + [""] * len(header), strict=False))
+        row = dict(zip(names, cells + [""] * len(header), strict=False))
         if [cell.lower() for cell in cells] in (header_cells, header):
             continue  # tables that were joined repeat their header
         if _could_be_comment(cells) and not holds_data(row):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skneuro._types import Floats, Indices, Sound, SoundsLike
 from skneuro._validation import (
+    Trials,
     check_positive,
     check_sfreq,
     check_sounds,
@@ -52,25 +53,35 @@ class BrainData:
         """Average the repeats of some targets: (n_targets, n_times) for each sound."""
         return [_mean(one[:, targets]) for one in self.trials]
 
-    def ceiling(self, targets: slice) -> Floats:
-        """Estimate the correlation of a perfect model with `means`; NaN without repeats."""
-        means = np.hstack(self.means(targets))
-        squares, freedom, n_steps_over_repeats = np.zeros((3, len(means)))
+    def ceiling(self, targets: slice, test_folds: Sequence[Indices]) -> Floats:
+        """Estimate a perfect model's correlation with `means` in a fold; NaN without repeats."""
+        means = self.means(targets)
+        squares, freedom, n_steps_over_repeats = np.zeros((3, len(means[0])))
         for one in self.trials:
             counts, n_steps = np.sum(~np.isnan(one[:, targets, 0]), axis=0), one.shape[2]
             if len(one) > 1:
                 squares += np.nansum((one[:, targets] - _mean(one[:, targets])) ** 2, axis=(0, 2))
             freedom += np.maximum(counts - 1, 0) * n_steps
             n_steps_over_repeats += n_steps / np.maximum(counts, 1)
-        noise = squares / np.where(freedom, freedom, np.nan) * n_steps_over_repeats / means.shape[1]
-        total = means.var(axis=1, ddof=1, dtype=float)
+        noise = squares / np.where(freedom, freedom, np.nan) * n_steps_over_repeats
+        noise /= sum(mean.shape[1] for mean in means)
+        in_folds = (np.hstack([means[sound] for sound in fold]) for fold in test_folds)
+        total = np.mean([values.var(axis=1, ddof=1) for values in in_folds], axis=0)
         return np.sqrt(np.maximum(1 - noise / np.where(total > 0, total, np.nan), 0))
 
 
 def check_data(
-    sounds: SoundsLike, responses: Any, sfreq: Any, out_sfreq: float | None, repeats: Any
+    sounds: SoundsLike,
+    responses: Any,
+    sfreq: Any,
+    out_sfreq: float | None,
+    repeats: Any,
+    aligned: bool = True,
 ) -> BrainData:
-    """Validate the arguments that `encode` describes, and gather the repeats of each sound."""
+    """Validate the arguments that `encode` describes, and gather the repeats of each sound.
+
+    Unless time courses must be `aligned` with their sounds, they may have any length.
+    """
     waveforms = check_sounds(sounds, check_sfreq(sfreq))
     names = getattr(responses, "columns", None)
     if is_epochs(responses):
@@ -80,6 +91,8 @@ def check_data(
         if out_sfreq is not None and not np.isclose(out_sfreq, epochs.sfreq or 0):
             raise ValueError(f"out_sfreq={out_sfreq:g}, but the Epochs have {epochs.sfreq:g} Hz.")
         responses, out_sfreq, names = epochs.data, epochs.sfreq, epochs.channel_names
+        if aligned:
+            waveforms, responses = _align_epochs(waveforms, sfreq, epochs)
     elif isinstance(responses, pd.DataFrame):
         if text := responses.select_dtypes(exclude=["number", "bool"]).columns.tolist():
             raise ValueError(f"The columns {text} of responses are not numbers. Drop them.")
@@ -96,6 +109,9 @@ def check_data(
     _check_targets(entries)
     if has_times:
         out_sfreq = _check_rate(waveforms, entries, sfreq, out_sfreq)
+        for row, (sound, one) in enumerate(zip(waveforms, entries, strict=True)):
+            if aligned:
+                _check_length(count_steps(len(sound), sfreq, out_sfreq), one.shape[2], row)
     firsts, places = find_distinct(waveforms)
     trials = [_gather([entries[row] for row in rows]) for rows in rows_by_place(places)]
     _check_gaps(trials, firsts)
@@ -147,7 +163,8 @@ def _check_length(n_steps: int, n_responses: int, row: int) -> None:
     if not 0 <= n_steps - n_responses <= 2:
         raise ValueError(
             f"Sound {row} spans {n_steps} time steps, but its responses have {n_responses}. Check "
-            "their rates, and pad the sounds with silence so that they span the responses."
+            "their rates, and pad the sounds with silence, before or after, so that they span the "
+            "responses."
         )
 
 
@@ -182,10 +199,29 @@ def _check_rate(
     if out_sfreq is None:
         longest = int(np.argmax(list(map(len, sounds))))
         out_sfreq = _spanning_rate(len(sounds[longest]) / sfreq, entries[longest].shape[2])
-    check_positive("out_sfreq", out_sfreq)
-    for row, (sound, one) in enumerate(zip(sounds, entries, strict=True)):
-        _check_length(count_steps(len(sound), sfreq, out_sfreq), one.shape[2], row)
-    return float(out_sfreq)
+    return check_positive("out_sfreq", out_sfreq)
+
+
+def _align_epochs(sounds: list[Sound], sfreq: float, epochs: Trials) -> tuple[list[Sound], Any]:
+    """Make sounds and epochs span the same time. A sound starts at time 0."""
+    times, step = epochs.times, 1 / (epochs.sfreq or 1)
+    if times[0] > step / 2 or times[-1] <= 0:
+        raise ValueError(
+            f"Sounds start at 0 s, but the Epochs run from {times[0]:g} to {times[-1]:g} s."
+        )
+    n_before, n_lead = np.sum(times < -step / 2), round(-times[0] * sfreq)
+    if n_before and all(abs(len(sound) / sfreq - np.ptp(times)) < 2.5 * step for sound in sounds):
+        # They may hold the baseline too, as those of `stimuli.Stimulus` do.
+        if any(sound[: n_lead - 1].any() for sound in sounds):
+            raise ValueError(
+                f"The sounds last as long as the Epochs, so they could start at {times[0]:g} s or "
+                "at 0. For the first, pass epochs.shift_time(0, relative=False); for the second, "
+                "epochs.crop(tmin=0)."
+            )
+        sounds = [sound[n_lead:] for sound in sounds]
+    n_samples = round((len(times) - n_before - 0.5) * step * sfreq)
+    fitted = {id(s): np.pad(s[:n_samples], (0, max(0, n_samples - len(s)))) for s in sounds}
+    return [fitted[id(sound)] for sound in sounds], epochs.data[..., n_before:]
 
 
 def _spanning_rate(seconds: float, n_steps: int) -> float:

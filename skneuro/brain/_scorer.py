@@ -1,6 +1,5 @@
 """Likeness to the brain, as scikit-learn scorers."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,6 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skneuro import probes
 from skneuro._types import Estimator, LabelsLike, SoundsLike
-from skneuro.brain._brain_data import check_data
 from skneuro.brain._compare import check_reference, compare
 from skneuro.brain._encoding._encode import encode
 from skneuro.brain._reference import Reference
@@ -94,8 +92,8 @@ def encoding_scorer(
     """
     options = {"sfreq": sfreq, "baselines": False, **options}
     # A search would turn a mistake here into NaN scores, after training every candidate.
-    inspect.signature(encode).bind(None, sounds, responses, **options)
-    check_data(sounds, responses, sfreq, options.get("out_sfreq"), options.get("repeats"))
+    trial_options: dict[str, Any] = options | {"layers": None, "cache": None}
+    encode(abs, sounds, responses, **trial_options)
     return ModelScorer(partial(_encoding_score, sounds, responses, options))
 
 

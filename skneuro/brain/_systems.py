@@ -118,7 +118,8 @@ def _given(features: Any, data: BrainData, name: str) -> System:
     n_axes, shape = (2, "n_units, n_times") if data.out_sfreq else (1, "n_units")
     if len(rows) != len(data.places) or any(np.ndim(row) != n_axes for row in rows):
         raise ValueError(
-            f"The features {name!r} must have the shape ({len(data.places)}, {shape})."
+            f"The features {name!r} must have the shape ({len(data.places)}, {shape}). A list "
+            "stands for several models, so put a list of features in a mapping."
         )
     distinct = [np.asarray(rows[row], dtype=np.float32) for row in data.firsts]
     if not all(np.isfinite(x).all() for x in distinct):

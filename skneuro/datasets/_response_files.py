@@ -1,6 +1,8 @@
 """Read sounds and the responses to them from a table of files and an array or table."""
 
+import re
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -42,7 +44,7 @@ def load_responses(
     sfreq : float
     responses : list of arrays, one for each sound
     channels : list of str
-        A table's column names, in lower case. Empty for an array.
+        A table's column names. Empty for an array.
     """
     table, path = Path(sounds), Path(responses)
     root = table if table.is_dir() else table.parent
@@ -58,6 +60,8 @@ def load_responses(
     channels: list[str] = []
     if path.suffix.lower() in _ARRAYS:
         values = list(_read_array(path))
+        if table.is_dir():
+            _check_order(files)
     else:
         values, channels = _read_response_table(path, finder, files)
     if len(values) != len(files):
@@ -65,6 +69,17 @@ def load_responses(
             f"{table} has {len(files)} sounds, but the first axis of {path} has {len(values)}."
         )
     return *read_sounds(files, sfreq, -1), values, channels
+
+
+def _check_order(files: list[Path]) -> None:
+    """Refuse names such as s1, s10, s2, whose alphabetical order is not that of their numbers."""
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)) for file in files]
+    for (first, second), (a, b) in zip(pairwise(files), pairwise(padded), strict=True):
+        if (str(first) < str(second)) != (a < b):
+            raise ValueError(
+                f"Alphabetically {first.name} comes before {second.name}, so the order of the "
+                "responses is in doubt. List the sounds in a table with the column filename."
+            )
 
 
 def _read_array(path: Path) -> NDArray[Any]:
@@ -83,7 +98,9 @@ def _read_array(path: Path) -> NDArray[Any]:
 def _read_response_table(
     path: Path, finder: SoundFinder, files: list[Path]
 ) -> tuple[list[NDArray[Any]], list[str]]:
-    rows = read_table(path, ["filename"], _KEYS[1:], holds_data=finder.names_a_sound)
+    rows = read_table(
+        path, ["filename"], _KEYS[1:], holds_data=finder.names_a_sound, keep_case=True
+    )
     names = [name for name in rows[0][1] if name and name not in _KEYS]
     channels = [name for name in names if not _holds_labels([row[name] for _, row in rows])]
     if not channels:
@@ -94,6 +111,11 @@ def _read_response_table(
         require_values(row, list(_KEYS), where)
         time = parse_number(row["time"], where) if "time" in row else number
         steps = trials[finder.find(row["filename"], where)][row.get("repeat", "")]
+        if time < 0:
+            raise ValueError(
+                f"{where}: the time is negative, but a sound starts at 0. Delete the rows before "
+                "it."
+            )
         if steps and time <= steps[-1][0]:
             raise ValueError(f"{where}: the time does not rise. Number the trials in 'repeat'.")
         steps.append([time, *(_number(row, name, where) for name in channels)])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike, NDArray
 
 import skneuro
@@ -15,7 +14,7 @@ from skneuro._validation import check_choice, check_positive
 from skneuro.encoders import count_steps
 from skneuro.models import Block
 from skneuro.probes._base import BaseProbe, Selection
-from skneuro.probes._recording._cache import Cache
+from skneuro.probes._recording._cache import Cache, describe
 from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._listeners import Pooled, Steps
 from skneuro.probes._recording._noise import seeded_noise
@@ -42,7 +41,8 @@ class UnitRecorder(BaseProbe):
         step is the mean of its frames, and one with no frame holds the step before it.
     cache : path-like or None, default=None
         A folder that keeps each sound's recording for later calls. A recording is used again if the
-        sound, these settings, a module's weights and the response to a test sound are the same.
+        sound, these settings, the model's weights and attributes, and its response to a test sound
+        are the same.
     select : mapping, callable or None, default=None
         The units to keep, by the columns "layer" and "unit"; see `ModulationProbe`.
     sfreq, rms : float or None, default=None
@@ -148,11 +148,19 @@ class UnitRecorder(BaseProbe):
             yield from super()._record(sounds, support)
             return
         cache, missing = Cache(self.cache, self._identity(support)), []
-        for row, sound in enumerate(sounds):
-            if (recording := cache.read(sound)) is None:
-                missing.append(row)
-            else:
+        is_current = None
+        # Longest first, as that one is recorded again, to catch what the cache's name missed.
+        for row in sorted(range(len(sounds)), key=lambda row: -len(sounds[row])):
+            recording = cache.read(sounds[row])
+            if recording is not None and is_current is None:
+                ((_, again),) = super()._record([sounds[row]], support)
+                is_current = np.allclose(
+                    recording, again, rtol=1e-4, atol=1e-4 * np.abs(again).max()
+                )
+            if recording is not None and is_current:
                 yield row, recording
+            else:
+                missing.append(row)
         for index, recording in super()._record([sounds[row] for row in missing], support):
             cache.write(sounds[missing[index]], recording)
             yield missing[index], recording
@@ -160,14 +168,14 @@ class UnitRecorder(BaseProbe):
     def _identity(self, support: Mask) -> Iterator[NDArray[Any]]:
         """Yield what decides a recording, apart from its sound.
 
-        Weights say nothing of a front end or of a function's code, so a test sound is played too.
+        A front end, or the code of a class, is not part of the description, so a test sound is
+        played too.
         """
         preparation = self.preparation_.require_sound_input()
         settings = skneuro.__version__, self.pooling, self.out_sfreq, preparation.sfreq
         yield np.array([repr(settings), preparation.describe().to_csv()])
         yield support
-        for weights in preparation.weights():
-            yield weights.detach().cpu().flatten().view(torch.uint8).numpy()
+        yield from describe(preparation.network)
         n_times = preparation.n_unheard + round(_TEST_SECONDS * preparation.sfreq)
         noise = np.random.default_rng(0).standard_normal(n_times)
         sound = (preparation.usual_rms * np.geomspace(1e-3, 10, n_times) * noise).astype(np.float32)

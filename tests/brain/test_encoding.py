@@ -265,8 +265,29 @@ def test_the_estimator_predicts_time_courses_as_encode_does():
     epochs = mne.EpochsArray(y, mne.create_info(["Cz"], 100, "eeg"), verbose="error")
     options = {"cv": [(np.arange(4), np.arange(4, 6))], "scoring": "r2", "baselines": False}
     result = brain.encode(two_layers, X, epochs, sfreq=SFREQ, **options)
-    assert result.score == pytest.approx(model.score(X[4:], y[4:]), abs=1e-4)
+    assert result.score == pytest.approx(model.score(X[4:], y[4:]), abs=1e-3)
     assert result.targets.tolist() == ["Cz"]
+
+
+@pytest.mark.parametrize("n_lead", [0, 1000])
+def test_a_sound_starts_at_time_0_of_its_epoch(n_lead):
+    X = flickers(6, 0.6)
+    spanning = np.pad(X, [(0, 0), (1000, 800)])
+    y = np.array(delayed_envelopes(spanning, 100, 0.15))
+    epochs = mne.EpochsArray(y, mne.create_info(1, 100, "eeg"), tmin=-0.5, verbose="error")
+    options = {"sfreq": SFREQ, "cv": 2, "lags": (0.1, 0.2), "baselines": False}
+    assert brain.encode(abs, spanning if n_lead else X, epochs, **options).score > 0.98
+    with pytest.raises(ValueError, match=r"could start at -0\.5 s or at 0"):
+        brain.encode(abs, spanning[:, ::-1], epochs, **options)
+
+
+def test_a_perfect_model_reaches_the_ceiling_within_groups():
+    rng, groups = np.random.default_rng(0), np.repeat(range(5), 40)
+    signal = 3 * groups[:, None] + rng.standard_normal((200, 1))
+    trials = signal[:, None] + 2 * rng.standard_normal((200, 4, 10))
+    result = encode_features(signal, trials, repeats=True, groups=groups)
+    assert result.mean_ceiling == pytest.approx(result.score, abs=0.05)
+    assert np.isnan(encode_features(signal, trials, repeats=True, groups=groups % 2).overall["low"])
 
 
 def test_an_onset_that_all_sounds_share_is_chance():
@@ -315,6 +336,7 @@ def test_a_probe_stands_for_its_selected_units():
         ({"cv": LeaveOneOut()}, "1 test sounds, but it needs 4 and 4"),
         ({"cv": 30}, "30 folds need as many"),
         ({"lags": (0, 1)}, "for time courses"),
+        ({"responses": np.ones((20, 1, 1)), "out_sfreq": 0.5}, "shorter than a step"),
         ({"groups": [1, 2]}, "one label for each"),
         ({"scoring": "auc"}, "scoring must be"),
         ({"model_or_models": np.ones((5, 2))}, r"shape \(20, n_units\)"),

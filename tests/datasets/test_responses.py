@@ -50,9 +50,17 @@ def test_a_table_gives_repeats_lengths_and_gaps(folder, style):
     table = pd.DataFrame(rows, columns=["Filename", "Repeat", "Time", "U1", "U2"])
     table.to_csv(folder / "y.csv", index=False, **style)
     _, _, (b, a), channels = load_responses(folder / "sounds.csv", folder / "y.csv")
-    assert channels == ["u1", "u2"]
+    assert channels == ["U1", "U2"]
     assert_array_equal(b, [[[0, 1], [7, 7]], [[0.5, 1.5], [7, 7]]])
     assert_array_equal(a, [[[0], [np.nan]], [[0.5], [np.nan]]])
     table.drop(columns="Repeat").to_csv(folder / "y.csv", index=False, **style)
     with pytest.raises(ValueError, match="time does not rise"):
         load_responses(folder, folder / "y.csv")
+
+
+def test_an_array_is_not_matched_to_numbers_that_sort_two_ways(tmp_path):
+    for number in (1, 2, 10):
+        soundfile.write(tmp_path / f"s{number}.wav", np.full(50, 0.1), 8000)
+    np.save(tmp_path / "y.npy", np.ones((3, 2)))
+    with pytest.raises(ValueError, match=r"s10\.wav comes before s2\.wav"):
+        load_responses(tmp_path, tmp_path / "y.npy")

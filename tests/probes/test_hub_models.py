@@ -61,7 +61,7 @@ def test_recordings_equal_the_forward_pass_on_the_frames_that_hold_sound(family,
 
 @pytest.mark.parametrize(
     ("family", "frame_rate", "delay"),
-    [("Wav2Vec2", 50, 0.025), ("Whisper", 50, 0), ("AST", 10, 0.175)],
+    [("Wav2Vec2", 50, 0.025), ("Whisper", 50, 0.0325), ("AST", 10, 0.175)],
 )
 def test_a_long_sound_is_played_in_windows_whose_frames_follow_on(
     family, frame_rate, delay, hub_folder, monkeypatch
@@ -73,7 +73,7 @@ def test_a_long_sound_is_played_in_windows_whose_frames_follow_on(
     assert (last["frame_rate"], last["delay"]) == pytest.approx((frame_rate, delay), abs=1.1e-3)
     times = recorder.set_params(select={"layer": last["name"]}).times(sound)
     np.testing.assert_allclose(np.diff(times), 1 / frame_rate)
-    assert 0 < len(sound) / 16_000 - times[-1] <= 1 / frame_rate
+    assert -delay <= len(sound) / 16_000 - times[-1] <= 1 / frame_rate
 
 
 @pytest.mark.parametrize("family", ["WavLM", "Whisper", "AST"])
@@ -82,6 +82,19 @@ def test_probes_and_twins_take_a_hub_model_as_it_is(family, hub_folder):
     for system in (model, probes.make_twin(model, "gain-matched", random_state=0)):
         probe = probes.ModulationProbe(system, rates=[2, 4]).fit()
         assert probe.tuning_.layer_order[-1].endswith("layers.1")
+
+
+@pytest.mark.parametrize("onset", [8000, 8111, 8250])
+def test_whispers_convolutions_never_answer_before_a_change(onset, hub_folder):
+    recorder = probes.UnitRecorder(
+        probes.load_hub_model(hub_folder("Whisper")), ["conv1", "conv2"], out_sfreq=1000
+    )
+    sound = noise(16_000)
+    first, second = recorder.fit_transform([sound, np.where(np.arange(16_000) < onset, sound, 0)])
+    for change in np.split(np.abs(first - second), 2):
+        assert (
+            0 <= recorder.times(sound)[np.argmax(change.max(axis=0) > 0)] - onset / 16_000 < 0.022
+        )
 
 
 def test_another_rate_is_refused(hub_folder):

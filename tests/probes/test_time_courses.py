@@ -82,7 +82,7 @@ def test_users_layer_names_are_in_the_tables_and_plots():
 
 
 def test_the_cache_spares_known_sounds_and_never_gives_a_stale_recording(tmp_path):
-    heard, sounds = [], sounds_of(701, 702, 703)
+    heard, sounds = [], sounds_of(*range(701, 707))
 
     def record(gain, sounds, **options):
         def model(X):
@@ -91,16 +91,44 @@ def test_the_cache_spares_known_sounds_and_never_gives_a_stale_recording(tmp_pat
 
         return probes.UnitRecorder(model, sfreq=8000, **options).fit().transform(sounds)
 
-    record(1, sounds[:2], cache=tmp_path)
+    record(1, sounds[:5], cache=tmp_path)
     next(tmp_path.glob("*/*.npy")).write_bytes(b"cut short")
     heard.clear()
     cached = record(1, sounds, cache=tmp_path)
-    assert sum(700 < n < 704 for n in heard) == 2  # the new sound, and that of the damaged file
+    assert (
+        sum(700 < n < 707 for n in heard) == 3
+    )  # the new sound, the damaged one, and one as a check
     np.testing.assert_array_equal(cached, record(1, sounds))
     np.testing.assert_allclose(record(2, sounds, cache=tmp_path), 2 * cached)
     for options in [{"pooling": "max"}, {"out_sfreq": 50}, {"pooling": None}]:
         results = [record(1, sounds[:1], cache=cache, **options) for cache in (None, tmp_path)]
         np.testing.assert_array_equal(*results)
+
+
+class Late(nn.Module):
+    """Pass a sound on, but from `start` on at another gain. No short sound tells."""
+
+    start = 2.5 * 8000
+
+    def forward(self, x):
+        return x * torch.where(torch.arange(x.shape[-1]) < self.start, 1, self.gain)
+
+
+def test_the_cache_notices_what_a_test_sound_does_not_drive(tmp_path, monkeypatch):
+    module, sounds = nn.Sequential(Late()), sounds_of(30_000, 24_000)
+
+    def check():
+        results = [
+            probes.UnitRecorder(module, ["0"], sfreq=8000, cache=cache).fit_transform(sounds)
+            for cache in (None, tmp_path)
+        ]
+        np.testing.assert_array_equal(*results)
+
+    for module[0].gain in (2, 3):
+        check()
+    monkeypatch.setattr(Late, "start", 22_000)  # as if its code were edited
+    check()
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_the_cache_tells_weights_apart_and_refuses_noise(tmp_path):

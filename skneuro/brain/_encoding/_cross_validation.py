@@ -25,9 +25,6 @@ from skneuro.brain._jackknife import Estimate
 Fold = tuple[Indices, Indices]
 Key = tuple[Any, ...]  # the name of a combination of layers
 _MIN_TEST_SOUNDS = 4  # a correlation needs three values, and its interval one to spare
-# A pair of sounds counts twice: each is tested with the other in training. A jackknife of the test
-# sounds sees half of the variance that this gives a model without an effect.
-_WIDENING = 2
 
 
 def check_groups(groups: ArrayLike | None, data: BrainData) -> Indices:
@@ -62,7 +59,7 @@ def make_folds(cv: Folding, data: BrainData, groups: Indices, seed: int) -> list
     elif hasattr(cv, "split"):
         with warnings.catch_warnings():  # a splitter may ignore the groups; they are checked below
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            folds = list(splitter.split(groups[:, None], None, groups))
+            folds = list(splitter.split(groups[:, None], 0 * groups, groups))
     else:
         folds = [[np.unique(data.places[side]) for side in split] for split in splitter]
     check_count("The number of folds", len(folds), maximum=1000)
@@ -148,7 +145,7 @@ class CrossValidation:
         # A fold of one group is left out with it.
         is_left = ~(is_tested & (is_tested.sum(axis=1, keepdims=True) == 1))
         pooled = np.sum(without * is_left, axis=0) / np.maximum(is_left.sum(axis=0), 1)
-        return Estimate(float(means.mean()), pooled[is_tested.any(axis=0)], _WIDENING)
+        return Estimate(float(means.mean()), pooled[is_tested.any(axis=0)], is_cross_validated=True)
 
     def _run_fold(self, fold: int) -> None:
         train, test = self.folds[fold]

@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from skneuro._seeds import draw_seed
-from skneuro._types import Device, Folding, Layers, PathLike, RandomState, SoundsLike
+from skneuro._types import Device, Folding, Indices, Layers, PathLike, RandomState, SoundsLike
 from skneuro._validation import check_choice, check_count, check_number
 from skneuro.brain._brain_data import BrainData, check_data
 from skneuro.brain._encoding._cross_validation import CrossValidation, Key, check_groups, make_folds
 from skneuro.brain._encoding._estimator import COMBINATIONS, default_lags
 from skneuro.brain._encoding._lagged_ridge import check_lags
 from skneuro.brain._encoding._result import EncodingResult
-from skneuro.brain._jackknife import baseline_table
+from skneuro.brain._jackknife import LIMITS, baseline_table
 from skneuro.brain._systems import PERMUTED, System, acoustic_baselines, name_models, record_systems
 
 _ALL = ("all",)
@@ -60,8 +60,9 @@ def encode(
         with the same sound count as its repeats, and stay in one fold.
     responses : array of shape (n_sounds, n_targets) or (n_sounds, [n_repeats,] n_targets, n_times)
         One value per sound, as from fMRI, is predicted from each unit's mean over time; a DataFrame
-        names the targets. Time courses span their sounds, and may be Epochs or a list of arrays of
-        different lengths. A repeat that is NaN throughout was not recorded.
+        names the targets. Time courses span their sounds, and may be a list of arrays of different
+        lengths. In Epochs, each sound starts at time 0, and is cut or followed by silence. A repeat
+        that is NaN throughout was not recorded.
     sfreq : float
         The sounds' rate in Hz. A module or a function that states no rate is taken to have it too.
     out_sfreq : float or None, default=None
@@ -69,8 +70,8 @@ def encode(
     repeats : bool, default=False
         Whether the second axis of `responses` holds repeats. With four axes it always does.
     layers : sequence or None, default=None
-        The layers to record in each model. To give several models their own, pass each as a
-        `probes.UnitRecorder`.
+        The layers to record in each model. A probe keeps its own, so to give several models
+        different ones, pass each as a `probes.UnitRecorder`.
     cv : int, splitter, list of (train, test) or None, default=None
         A number gives shuffled folds of the distinct sounds. None means 5, if there are enough.
     groups : array of shape (n_sounds,) or None, default=None
@@ -116,7 +117,7 @@ def encode(
     models, seed = name_models(model_or_models), draw_seed(random_state, 32)
     data = check_data(sounds, responses, sfreq, out_sfreq, repeats)
     if data.out_sfreq is not None:
-        lags = check_lags(default_lags(data.trials) if lags is None else lags)
+        lags = check_lags(default_lags(data.trials, data.out_sfreq) if lags is None else lags)
         check_count("n_components", 1 if n_components is None else n_components)
     elif lags is not None or n_components is not None:
         raise ValueError("lags and n_components are for time courses, but responses has none.")
@@ -138,7 +139,7 @@ def encode(
         by_model=tables.by_model(),
         by_layer=tables.by_layer(),
         baselines=tables.baselines(),
-        ceiling=_ceiling(data) ** (2 if scoring == "r2" else 1),
+        ceiling=_ceiling(data, [test for _, test in folds]) ** (2 if scoring == "r2" else 1),
         targets=data.targets,
         all_scores={
             key: scores.by_fold
@@ -187,11 +188,13 @@ def _combinations(
     return activations, sets | twins
 
 
-def _ceiling(data: BrainData) -> Any:
+def _ceiling(data: BrainData, test_folds: list[Indices]) -> Any:
     if all(len(one) == 1 for one in data.trials):
         return np.full(len(data.targets), np.nan)
     starts = range(0, len(data.targets), _CEILING_BLOCK)
-    return np.concatenate([data.ceiling(slice(start, start + _CEILING_BLOCK)) for start in starts])
+    return np.concatenate(
+        [data.ceiling(slice(start, start + _CEILING_BLOCK), test_folds) for start in starts]
+    )
 
 
 class _Tables:
@@ -207,7 +210,7 @@ class _Tables:
         """Give a score its interval, its chance level, and a p-value with Bonferroni's rule."""
         excess = self.estimate(key, "excess")
         chance = self.estimate(key, "pearson").value - excess.value
-        return self.estimate(key, self.scoring).interval(self.confidence) | {
+        return self.estimate(key, self.scoring).interval(self.confidence, LIMITS[self.scoring]) | {
             "chance": round(chance, 12) if self.scoring == "pearson" else np.nan,
             "p_value": float(np.minimum(1, n_tests * excess.p_value())),
         }
@@ -239,7 +242,9 @@ class _Tables:
         own = {
             key[1]: self.estimate(key, self.scoring) for key in self.keys if key[0] == "baseline"
         }
-        return baseline_table(self.estimate(_ALL, self.scoring), own, self.confidence)
+        return baseline_table(
+            self.estimate(_ALL, self.scoring), own, self.confidence, LIMITS[self.scoring]
+        )
 
     def _unique(self, without: Key) -> dict[str, float]:
         if without not in self.keys:

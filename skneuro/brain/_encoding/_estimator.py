@@ -118,7 +118,7 @@ class BandedRidge(RegressorMixin, BaseEstimator):
                 f"layers has {len(self._codes)} units, but X has {self.n_features_in_}."
             )
         with workers() as threads:
-            lags = default_lags(y) if self.sfreq and self.lags is None else self.lags
+            lags = default_lags(y, self.sfreq) if self.sfreq and self.lags is None else self.lags
             solver = make_solver(self._by_layer(X), self.sfreq, lags, self.n_components)
             seed, targets = draw_seed(self.random_state, 32), solver.targets(y)
             layers = range(len(names))
@@ -200,8 +200,13 @@ def make_solver(layers: list[Any], sfreq: float | None, lags: Any, n_components:
     return LaggedSolver(layers, sfreq, lags, n_components)
 
 
-def default_lags(y: Any) -> list[tuple[float, float]]:
+def default_lags(y: Any, sfreq: float) -> list[tuple[float, float]]:
     """Choose windows for spikes and power, or for the slower signed potentials."""
+    if sfreq < 5:
+        raise ValueError(
+            f"At {sfreq:g} Hz, the default lags are shorter than a step. Give them in seconds, "
+            "such as lags=(0, 8) for fMRI."
+        )
     is_signed = any(np.any(one < 0) for one in y)
     return [(0, 0.2), (0, 0.6)] if is_signed else [(0, 0.05), (0, 0.2)]
 

@@ -133,7 +133,9 @@ class EncodingResult(Result):
 
     def _verdicts(self) -> list[str]:
         lines = []
-        if not self.overall["p_value"] <= 1 - self.settings["confidence"]:
+        if np.isnan(self.overall["p_value"]):
+            lines.append("Intervals and p-values need at least three test sounds or groups.")
+        elif not self.overall["p_value"] <= 1 - self.settings["confidence"]:
             lines.append("The score is not shown to be above chance.")
         if len(self.baselines):
             lines.append(describe_baselines(self.baselines))

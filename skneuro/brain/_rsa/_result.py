@@ -31,7 +31,7 @@ class RSAResult(Result):
         intervals' confidence.
     by_layer : DataFrame
         Each "model" and "layer", with its highest "score" over time, and an interval over sounds
-        from "low" to "high".
+        from "low" to "high" that is widened for the number of times.
     baselines : DataFrame
         Each baseline's highest score, and the "difference" by which the best layer leads it. That
         interval is widened for the number of layers and times that the best was chosen from.

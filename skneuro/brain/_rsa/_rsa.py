@@ -9,7 +9,7 @@ from skneuro._extras import import_extra
 from skneuro._seeds import draw_seed
 from skneuro._types import Device, Floats, Layers, PathLike, RandomState
 from skneuro._validation import MAX_PERMUTATIONS, check_choice, check_count, check_number
-from skneuro.brain._jackknife import Estimate, baseline_table
+from skneuro.brain._jackknife import LIMITS, Estimate, baseline_table
 from skneuro.brain._rsa import _inference
 from skneuro.brain._rsa._dissimilarities import dissimilarities, read_brain
 from skneuro.brain._rsa._result import RSAResult
@@ -48,11 +48,12 @@ def rsa(
         As in `encode`.
     sounds : array of shape (n_sounds, n_samples), list of 1-D arrays, or mapping of names to those
         In the order of the brain's conditions. A mapping is matched to the conditions of
-        `decoding.decode_pairs`, or of rsatoolbox's object, by name.
+        `decoding.decode_pairs`, of rsatoolbox's object or of a DataFrame, by name.
     responses_or_rdms : array, rsatoolbox RDMs, result of `decoding.decode_pairs`, or list of those
-        Responses are as in `encode`; time courses give a score at each time. Dissimilarities have
-        the shape ([n_people,] n_sounds, n_sounds), or ([n_people,] n_pairs) as from SciPy's
-        ``pdist``. Each person or repeat is compared by itself, and several give a noise ceiling.
+        Responses are as in `encode`; time courses of any length give a score at each time.
+        Dissimilarities have the shape ([n_people,] n_sounds, n_sounds), or ([n_people,] n_pairs) as
+        from SciPy's ``pdist``. Each person or repeat is compared by itself, and several give a
+        noise ceiling.
     sfreq, out_sfreq, repeats, layers
         As in `encode`.
     distance : {"correlation", "euclidean"}, default="correlation"
@@ -141,8 +142,9 @@ def rsa(
 def _by_layer(
     rows: pd.DataFrame, estimates: Any, scores: Floats, confidence: float
 ) -> pd.DataFrame:
+    widened = 1 - (1 - confidence) / scores.shape[1]  # the peak is the best of so many times
     peaks = estimates[np.arange(len(scores)), scores.argmax(axis=1)]
-    intervals = pd.DataFrame([peak.interval(confidence) for peak in peaks])
+    intervals = pd.DataFrame([peak.interval(widened, LIMITS["pearson"]) for peak in peaks])
     return rows[["model", "layer"]].join(intervals)
 
 
@@ -159,7 +161,9 @@ def _baselines(
     model, _ = best(rows["kind"] == "model")
     peaks = {name: best(names == name) for name in names[rows["kind"] != "model"].unique()}
     n_tried = scores[rows["kind"] == "model"].size
-    table = baseline_table(model, {n: peak for n, (peak, _) in peaks.items()}, confidence, n_tried)
+    table = baseline_table(
+        model, {n: peak for n, (peak, _) in peaks.items()}, confidence, LIMITS["pearson"], n_tried
+    )
     return {"baselines": table, "baseline_scores": {n: course for n, (_, course) in peaks.items()}}
 
 

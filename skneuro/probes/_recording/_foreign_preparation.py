@@ -41,7 +41,7 @@ class ForeignPreparation(Preparation):
             raise ValueError("A torch module or a function needs sfreq: its input's rate in Hz.")
         self.sfreq = check_sfreq(sfreq)
         self.rms = math.nan if rms is None else check_positive("rms", rms)
-        self.spec, self.n_fixed = spec, 0
+        self.spec, self.n_fixed, self.network = spec, 0, spec.model
         if spec.input_duration is not None:
             seconds = check_positive("input_duration", spec.input_duration)
             self.n_fixed = check_sound_length(seconds, self.sfreq, bytes_per_sample=8)
@@ -97,14 +97,18 @@ class ForeignPreparation(Preparation):
 
     def _as_frames(self, layer: int, output: Tensor, n_times: int) -> Tensor:
         """Lay an output out as (n_frames, n_units), without the frames that padding alone gave."""
-        axis, (first, hop) = self.axes[self.names[layer]], self.clocks[layer]
+        axis = self.axes[self.names[layer]]
         if axis is None:
             return output.reshape(1, self.n_units[layer]).float()
         output = self.arrange(output)
         if self.n_fixed:
-            n_heard = math.ceil((n_times - first) / hop)
+            n_heard = self._count_heard(self.clocks[layer], n_times)
             output = output.narrow(axis, 0, min(n_heard, output.shape[axis]))
         return output.movedim(axis, -1).reshape(self.n_units[layer], -1).T.float()
+
+    def _count_heard(self, clock: Clock, n_times: int) -> int:
+        """Count the frames that belong to a sound, and not to its padding."""
+        return math.ceil((n_times - clock.first) / clock.hop)
 
     @cached_property
     def arrange(self) -> Callable[[Tensor], Tensor]:
@@ -118,10 +122,6 @@ class ForeignPreparation(Preparation):
         if (axis := self.axes[name]) is not None:
             shape[axis] = 1
         return torch.tensor(per_unit).reshape(shape)
-
-    def weights(self) -> Iterable[Tensor]:
-        model = self.spec.model
-        return model.state_dict().values() if isinstance(model, torch.nn.Module) else []
 
     def call_parts(self, module: torch.nn.Module, sound: Sound) -> None:
         batch = torch.as_tensor(self._batch(sound[: self.n_fixed or None]))

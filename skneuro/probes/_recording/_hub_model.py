@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from torch.nn.utils import parametrize
 
 from skneuro._extras import import_extra
+from skneuro._progress import is_watched
 from skneuro._types import PathLike, Singles, Sound
 from skneuro.probes._recording._foreign_model import ForeignModel
 
@@ -148,7 +149,7 @@ def _quiet(transformers: Any) -> Iterator[None]:
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    if not sys.stderr.isatty():
+    if not is_watched(sys.stderr):
         logging.disable_progress_bar()
     try:
         yield

@@ -99,6 +99,11 @@ class HubPreparation(ForeignPreparation):
         ):
             yield
 
+    def _count_heard(self, clock: Clock, n_times: int) -> int:
+        if self.config.model_type == WHISPER:  # its frames are centred on multiples of the hop
+            return math.ceil(n_times / clock.hop)
+        return super()._count_heard(clock, n_times)
+
     def _batch(self, sound: Sound) -> Any:
         return self.spec.front_end(sound)  # it pads in the way that the model was trained with
 
@@ -120,6 +125,11 @@ class HubPreparation(ForeignPreparation):
         return super()._find_axis(name, short, long, seconds)
 
     def _find_clock(self, name: str) -> Clock:
+        if self.config.model_type == WHISPER:
+            # Each convolution reaches one step of the spectrogram ahead, and that half a window.
+            extractor, n_convolutions = self.spec.front_end.extractor, 1 if name == "conv1" else 2
+            ahead = n_convolutions * extractor.hop_length
+            return Clock(ahead + extractor.n_fft // 2 - 1, n_convolutions * extractor.hop_length)
         if self.config.model_type != AST:
             return super()._find_clock(name)
         last_sample = AST_FRAME + (self.config.patch_size - 1) * AST_HOP - 1

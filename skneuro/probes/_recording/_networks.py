@@ -23,7 +23,7 @@ class NetworkPreparation(Preparation):
     def __init__(
         self, front_end: list[Estimator], electrodes: Electrodes, layers: Layers, rms: float | None
     ) -> None:
-        self.front_end, self.electrodes = front_end, electrodes
+        self.front_end, self.electrodes, self.network = front_end, electrodes, electrodes
         self.sfreq, hop, own_rms = electrodes.sfreq or math.nan, 1, electrodes.rms
         if electrodes.sfreq is None and (encoder := find_encoder(front_end)) is not None:
             self.sfreq, hop = encoder.sfreq, encoder.sfreq / encoder.out_sfreq
@@ -40,7 +40,7 @@ class NetworkPreparation(Preparation):
         self.n_units = {i: electrodes.widths[i - 1] for i in available if i in chosen}
         self.clocks = dict.fromkeys(self.n_units, Clock(0, hop))
         self.names = {i: electrodes.names.get(i, f"layer {i}") for i in self.n_units}
-        are_named = self.n_units.keys() <= electrodes.names.keys()
+        are_named = len(electrodes.names) == len(available)
         self.labels = {i: self.names[i] if are_named else i for i in self.n_units}
         if electrodes.receptive_field is None:
             self.n_unheard, self.warmup = 0, round(UNKNOWN_MEMORY * np.nan_to_num(self.sfreq))

@@ -49,6 +49,8 @@ class Preparation:
         Of each recorded layer, by layer number, rising.
     labels : dict
         What tables and plots call each layer: the user's name for it, or else its number.
+    network : object
+        What computes the activations, by which a cache tells one model from another.
     n_unheard : int
         Samples that the last layer needs before its first output.
     warmup : int
@@ -70,6 +72,7 @@ class Preparation:
     clocks: dict[int, Clock]
     names: dict[int, str]
     labels: Mapping[int, LayerName]
+    network: Any = None
     n_unheard: int
     warmup: int
     has_elu_rates = False
@@ -169,10 +172,6 @@ class Preparation:
                 "UnitRecorder can record it, but this probe needs another layer."
             )
         return self
-
-    def weights(self) -> Iterable[torch.Tensor]:
-        """List the model's torch weights, as far as they are known."""
-        return []
 
     def own_generators(self) -> list[Any]:
         """List the random generators that the model holds."""

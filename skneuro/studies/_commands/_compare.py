@@ -96,10 +96,11 @@ def compare_from_files(
 
 
 def _choose_columns(y: list[Any], columns: list[str], targets: Sequence[str]) -> list[Any]:
+    keys = list(map(name_key, columns))
     for target in targets:
-        if name_key(target) not in columns:
+        if name_key(target) not in keys:
             raise ValueError(f"The responses have no column {target!r}; theirs are {columns}.")
-    return [one[:, [columns.index(name_key(target)) for target in targets]] for one in y]
+    return [one[:, [keys.index(name_key(target)) for target in targets]] for one in y]
 
 
 def _single_values(y: list[NDArray[Any]], is_table: bool, repeats: bool) -> list[NDArray[Any]]:
@@ -138,7 +139,8 @@ def _methods(result: brain.EncodingResult) -> list[str]:
     return [
         f"{regression} The score is the Pearson correlation in each of "
         f"{len(result.fold_scores)} folds of held-out sounds, averaged over targets and folds.",
-        "Intervals and p-values are from a jackknife over sounds, whose variance was doubled "
-        "because each sound also serves in training. The baselines were a gammatone cochleagram, "
-        "its spectrotemporal modulations, and the networks with their weights permuted.",
+        "Intervals and p-values are from a jackknife over sounds, whose variance was at least "
+        "doubled because each sound also serves in training. The baselines were a gammatone "
+        "cochleagram, its spectrotemporal modulations, and the networks with their weights "
+        "permuted.",
     ]

@@ -27,7 +27,7 @@ def decode_subjects(
 
     Parameters
     ----------
-    subjects : iterable of Epochs, or of tuples (X, y) or (X, y, groups)
+    subjects : iterable of Epochs, or of tuples (X, y[, groups[, confounds]])
         One entry per person. Of a mapping, such as `datasets.load_bids` returns, the values.
     test : iterable like `subjects`, Epochs, (X, y) or None, default=None
         A test set for each subject, in the same order; or a single one for all of them.
@@ -55,7 +55,7 @@ def decode_subjects(
     def calls() -> Iterator[Any]:
         for name, subject, own_test in _pair(subjects, test):
             given = subject if isinstance(subject, tuple) else [subject]
-            data = dict(zip(("X", "y", "groups"), given, strict=False))
+            data = dict(zip(("X", "y", "groups", "confounds")[: len(given)], given, strict=True))
             seed = draw_seed(rng)
             yield delayed(_decode_one)(name, **data, test=own_test, random_state=seed, **options)
 

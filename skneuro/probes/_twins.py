@@ -179,7 +179,8 @@ def _match_gains(preparation: Preparation, model: nn.Module, twin: nn.Module) ->
 def _variation(drive: Tensor, unit_axis: int) -> float:
     """Return the RMS of each unit's deviations from its own mean."""
     by_unit = drive.movedim(unit_axis, 0).reshape(drive.shape[unit_axis], -1).float()
-    return float(by_unit.var(dim=1, correction=0).mean().sqrt())
+    deviations = by_unit - by_unit.mean(dim=1, keepdim=True)  # several times faster than var
+    return float(deviations.square_().mean().sqrt())
 
 
 def _visit_drives(

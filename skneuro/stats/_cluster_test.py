@@ -47,7 +47,8 @@ def cluster_test(
     F, more conditions the repeated-measures F, and a covariate the t of its slope. Those four
     report the largest p-value from a permutation, which is exact if all people are alike; from
     sign flips, which also hold if some are noisier; and, where the noise is both unequal and
-    skewed, from a bootstrap.
+    skewed, from a bootstrap. The one-sample t gets that bootstrap where the noise is plainly
+    skewed.
 
     Parameters
     ----------

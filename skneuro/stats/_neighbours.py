@@ -4,15 +4,15 @@ import functools
 import math
 from typing import Any
 
-import mne
-import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial import QhullError
-from scipy.spatial.distance import pdist, squareform
 
-from skneuro._types import Info
+from skneuro._validation import channel_neighbours
 from skneuro.stats._maps import Maps
+
+_ADVICE = (
+    "Use set_montage or pass adjacency. adjacency=False clusters each channel over time alone, and "
+    "method='max' needs no neighbours."
+)
 
 
 def find_neighbours(
@@ -51,7 +51,7 @@ def _row_neighbours(subjects: Maps, dim: str, is_needed: bool) -> Any:
     if not is_needed or subjects.values.shape[1] == 1 or dim not in ("channel", "row"):
         return False
     if subjects.info is not None:
-        return channel_neighbours(subjects.info)
+        return channel_neighbours(subjects.info, _ADVICE)
     if dim == "channel":
         raise ValueError("Channels need adjacency, or adjacency=False if none are neighbours.")
     raise ValueError(
@@ -59,45 +59,3 @@ def _row_neighbours(subjects: Maps, dim: str, is_needed: bool) -> Any:
         "channels, pass adjacency, or adjacency=False if none are neighbours. For a generalisation "
         "matrix, pass train_times. For frequencies, pass freqs."
     )
-
-
-def channel_neighbours(info: Info) -> sparse.csr_array:
-    """Find neighbouring sensors. Sensors of different types are never neighbours."""
-    types = np.array(info.get_channel_types())
-    members = [np.flatnonzero(types == kind) for kind in np.unique(types)]
-    blocks = [_within_type(mne.pick_info(info, rows, verbose="error")) for rows in members]
-    order = np.argsort(np.concatenate(members))
-    return sparse.csr_array(sparse.block_diag(blocks))[order][:, order]
-
-
-def _within_type(info: Info) -> sparse.csr_array:
-    """Ask MNE for its template or triangulation, and else join the nearest sensors."""
-    n_channels = len(info.ch_names)
-    if n_channels <= 2:
-        return sparse.csr_array(np.ones((n_channels, n_channels)))
-    positions = np.array([channel["loc"][:3] for channel in info["chs"]])
-    unplaced = ~np.isfinite(positions).all(axis=1) | ~positions.any(axis=1)
-    kind = info.get_channel_types()[0]
-    if kind in ("mag", "grad") or (kind == "eeg" and not unplaced.any()):
-        try:
-            with mne.use_log_level("error"):
-                adjacency, names = mne.channels.find_ch_adjacency(info, kind)
-            known = [_template_name(name, kind) for name in names]
-            rows = [known.index(_template_name(name, kind)) for name in info.ch_names]
-            return sparse.csr_array(adjacency)[rows][:, rows]
-        except (QhullError, RuntimeError, ValueError):
-            pass  # sensors in a line, a gradiometer without its pair, or names of the lab's own
-    if unplaced.any():
-        raise ValueError(
-            f"The channel {info.ch_names[unplaced.argmax()]!r} has no position, so its neighbours "
-            "are unknown. Use set_montage or pass adjacency. adjacency=False clusters each "
-            "channel over time alone, and method='max' needs no neighbours."
-        )
-    # Sensors as close as the tree's longest step are joined, which leaves none of them alone.
-    distances = squareform(pdist(positions))
-    return sparse.csr_array(distances <= 1.001 * minimum_spanning_tree(distances).max())
-
-
-def _template_name(name: str, kind: str) -> str:
-    """Drop what MEG templates leave out: spaces, and CTF's serial number, as in "MLC11-2908"."""
-    return name if kind == "eeg" else name.split("-")[0].replace(" ", "")

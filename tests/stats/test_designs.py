@@ -262,3 +262,14 @@ def test_conditions_may_be_named_and_their_subjects_too():
 def test_bad_designs_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         cluster_test(noise(12, 9), **options)
+
+
+def test_skewed_noise_is_no_effect_in_one_group():
+    rng = np.random.default_rng(0)
+    noise = rng.exponential(size=(60, 12, 50)) - 1
+    options = {"chance": 0, "n_permutations": 200, "random_state": 0}
+    assert sum(cluster_test(one, **options).significant.any() for one in noise) <= 6
+    assert cluster_test(noise[0] + 1.0 * (np.arange(50) > 40), **options).significant[41:].any()
+    assert cluster_test(rng.standard_normal((12, 50)), **options).settings["nulls"] == [
+        "sign flips"
+    ]

@@ -1,8 +1,6 @@
 """Training and prediction for both networks from features to responses."""
 
-import copy
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,7 +11,6 @@ from skorch import NeuralNetRegressor
 from torch import Tensor
 from torch.nn import functional
 
-from skneuro._device import full_precision, map_on, resolve_device, serial_torch
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices, Singles, SoundsLike, Splitter, TrialsLike
 from skneuro._validation import (
@@ -21,7 +18,6 @@ from skneuro._validation import (
     check_count,
     check_number,
     find_distinct,
-    rows_by_place,
     stack_if_even,
 )
 from skneuro.models._responses._batches import Inputs, WholeTrials, Windows
@@ -36,8 +32,6 @@ from skneuro.models._responses._recordings import (
 )
 from skneuro.models._skorch._inner_split import split_for_validation
 from skneuro.models._skorch._training import BaseNet, Optimization
-
-_BATCH_VALUES = 2**19  # in one layer's activations
 
 
 @dataclass(frozen=True)
@@ -79,7 +73,7 @@ class ResponseNet(ResponseModel, BaseNet, NeuralNetRegressor):
     """A skorch regressor whose module maps (n, n_features, n_times) to outputs and activations.
 
     Outputs have shape ([n_members,] n, n_channels, n_times), and their last steps line up with the
-    input's. A subclass supplies the recipe, the module and `_context`.
+    input's. A subclass supplies the recipe, the module, `_context` and `_run_each`.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -267,38 +261,23 @@ class ResponseNet(ResponseModel, BaseNet, NeuralNetRegressor):
         return self._run(self.module_, [x], hidden=True)[0]
 
     def _run(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
-        """Run each distinct input once, in batches of one length."""
-        device = resolve_device(self.device)
-        if next(module.parameters()).device != device:
-            module = copy.deepcopy(module).to(device)
-        firsts, places = find_distinct(inputs)
-
-        def batches() -> Iterator[Indices]:
-            lengths = [inputs[first].shape[1] for first in firsts]
-            for same in rows_by_place(np.unique(lengths, return_inverse=True)[1]):
-                step = max(1, _BATCH_VALUES // (lengths[same[0]] * self._hidden_widths()[0]))
-                yield from np.split(firsts[same], range(step, len(same), step))
-
-        def run(rows: Indices) -> Any:
-            batch = torch.from_numpy(np.stack([inputs[row] for row in rows], dtype=np.float32))
-            with torch.no_grad(), serial_torch(), full_precision(device):
-                features = self._scaled(functional.pad(batch.to(device), (self.context_, 0)))
-                values = self._forward(module, features, hidden)[..., -batch.shape[2] :]
-                return zip(rows, values.cpu().numpy(), strict=True)
-
-        results = {row: y for batch in map_on(device, run, batches()) for row, y in batch}
-        for row in firsts:
-            if not np.isfinite(results[row]).all():
+        """Run each distinct input once."""
+        # Inputs that differ in their middle step need no further reading.
+        firsts, places = find_distinct([x[:, x.shape[1] // 2] for x in inputs])
+        if len(firsts) < len(inputs):
+            firsts, places = find_distinct(inputs)
+        results = self._run_each(module, [inputs[first] for first in firsts], hidden)
+        for row, values in zip(firsts, results, strict=True):
+            if not np.isfinite(values).all():
                 raise ValueError(
                     f"The network's activity overflows on X[{row}]. That input is far louder or "
                     "longer than the training inputs."
                 )
-        return [results[row] for row in firsts[places]]
+        return [results[place] for place in places]
 
-    def _forward(self, module: Any, features: Tensor, hidden: bool) -> Tensor:
-        """Return (n, n_layers, n_units, n_times) if `hidden`, else (n, n_channels, n_times)."""
-        outputs, activations = module(features)
-        return torch.stack(activations, 1) if hidden else self._link(outputs)
+    def _run_each(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
+        """Return (n_layers, n_units, n_times) if `hidden`, else (n_channels, n_times), for each."""
+        raise NotImplementedError
 
     # Files
 

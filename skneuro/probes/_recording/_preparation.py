@@ -389,10 +389,10 @@ class Preparation:
                 total += np.append(values, 1)
                 return
             rows = np.searchsorted(self.clocks[block.layer].samples(block), edges)
+            ones = np.ones((1, len(values)), np.float32)
             for window in np.flatnonzero(np.diff(rows)):
-                total[window, :-1] += values[rows[window] : rows[window + 1]].sum(
-                    axis=0, dtype=float
-                )
+                part = block._replace(values=values[rows[window] : rows[window + 1]])
+                total[window, :-1] += part.weighted_sums(ones[:, : len(part.values)])[0]
             total[:, -1] += np.diff(rows)
 
         self.play([sound], listen, after_silence=True, as_rates=as_rates)

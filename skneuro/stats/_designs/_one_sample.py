@@ -3,8 +3,16 @@
 import numpy as np
 
 from skneuro._types import Floats
-from skneuro.stats._designs._design import Design, Null, t_of_correlations, unit_length
-from skneuro.stats._designs._draws import draw_flips
+from skneuro.stats._designs._design import (
+    MAX_T,
+    Design,
+    Null,
+    centred,
+    t_of_correlations,
+    unit_length,
+)
+from skneuro.stats._designs._draws import draw_counts, draw_flips, resampling_gains
+from skneuro.stats._designs._skew import is_plainly_skewed
 
 
 def one_sample(effects: Floats, n_most: int, two_sided: bool, rng: np.random.Generator) -> Design:
@@ -17,10 +25,22 @@ def one_sample(effects: Floats, n_most: int, two_sided: bool, rng: np.random.Gen
         return t_of_correlations(signs @ scaled, n - 1)
 
     flips = draw_flips(n, n_most, two_sided, rng)
+    nulls = [Null("sign flips", flips[1:], t_values)]
+    residuals = centred(effects)
+
+    def resampled(counts: Floats) -> Floats:
+        means = counts @ residuals / n
+        variances = np.maximum(counts @ residuals**2 / n - means**2, 1e-300)
+        mean_gain, variance_gain = (gain[:, None] for gain in resampling_gains(counts))
+        t = mean_gain * means * np.sqrt((n - 1) / (variance_gain * variances))
+        return np.clip(t, -MAX_T, MAX_T)
+
+    if is_plainly_skewed(residuals):
+        nulls.append(Null("bootstrap", draw_counts(n, n_most - 1, rng), resampled, True))
     return Design(
         observed=t_values(flips[:1])[0],
         degrees_of_freedom=(n - 1,),
-        nulls=[Null("sign flips", flips[1:], t_values)],
+        nulls=nulls,
         n_distinct=len(flips),
         is_exact=2 ** (n - two_sided) <= n_most,
     )

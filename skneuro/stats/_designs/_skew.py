@@ -14,6 +14,7 @@ _MAX_CELLS = 300
 _N_FLIPS = 100
 _FEWEST_SUBJECTS = 4  # fewer residuals have no shape to speak of
 _SKEW_LIMIT = 2.2  # in standard deviations of what symmetric noise gives
+_PLAIN_SKEW = 3  # which symmetric noise passes about once in 200 times
 _UNLIKE_ALPHA = 0.05
 
 
@@ -27,12 +28,25 @@ def needs_bootstrap(samples: list[Floats], predictors: Floats) -> bool:
     predictors : array of shape (n_rows, n_predictors)
         What their spread or shape may depend on, with a row for each row of the samples in turn.
     """
-    varying = np.flatnonzero(np.any([sample.any(axis=0) for sample in samples], axis=0))
-    if len(varying) == 0:
+    samples = _some_cells(samples)
+    if samples[0].size == 0 or not _are_unlike(np.vstack(samples), predictors):
         return False
+    return any(_skew(sample) > _SKEW_LIMIT for sample in samples)
+
+
+def is_plainly_skewed(residuals: Floats) -> bool:
+    """Say whether residuals of shape (n_subjects, n_cells) rule out symmetric noise.
+
+    Sign flips are the field's usual test of one group, so only strong evidence adds to them.
+    """
+    (sample,) = _some_cells([residuals])
+    return sample.size > 0 and _skew(sample) > _PLAIN_SKEW
+
+
+def _some_cells(samples: list[Floats]) -> list[Floats]:
+    varying = np.flatnonzero(np.any([sample.any(axis=0) for sample in samples], axis=0))
     cells = varying[np.linspace(0, len(varying) - 1, min(len(varying), _MAX_CELLS)).astype(int)]
-    samples = [sample[:, cells] for sample in samples]
-    return _are_unlike(np.vstack(samples), predictors) and any(map(_is_skewed, samples))
+    return [sample[:, cells] for sample in samples]
 
 
 def _are_unlike(residuals: Floats, predictors: Floats) -> bool:
@@ -48,11 +62,11 @@ def _are_unlike(residuals: Floats, predictors: Floats) -> bool:
     return bool(fdtrc(rank, n_free, f_values).min() < _UNLIKE_ALPHA)
 
 
-def _is_skewed(residuals: Floats) -> bool:
-    """Compare the cells' skewness with what it is once people's signs are flipped."""
+def _skew(residuals: Floats) -> float:
+    """Measure the cells' skewness, in SDs of what it is once people's signs are flipped."""
     n = len(residuals)
     if n < _FEWEST_SUBJECTS:
-        return False
+        return 0
     z = unit_length(centred(residuals)) * np.sqrt(n)
     # The same signs every time, so that the seed does not change which nulls are used.
     signs = np.r_[np.ones((1, n)), np.random.default_rng(0).choice([-1.0, 1.0], (_N_FLIPS, n))]
@@ -61,7 +75,5 @@ def _is_skewed(residuals: Floats) -> bool:
     skewness = (cubes - means * (3 - 2 * means**2)) / (variances * np.sqrt(variances))
     # The mean finds skew in one direction, and the mean size finds skew that changes direction.
     overall, size = skewness.mean(axis=1), np.abs(skewness).mean(axis=1)
-    return bool(
-        abs(overall[0]) > _SKEW_LIMIT * np.sqrt(np.mean(overall[1:] ** 2))
-        or size[0] - size[1:].mean() > _SKEW_LIMIT * size[1:].std()
-    )
+    one_way = abs(overall[0]) / (np.sqrt(np.mean(overall[1:] ** 2)) + 1e-12)
+    return float(max(one_way, (size[0] - size[1:].mean()) / (size[1:].std() + 1e-12)))

@@ -1,18 +1,23 @@
 """A causal convolutional network from sound features to neural responses."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
-from skneuro._types import Device, RandomState, Singles, Splitter
-from skneuro._validation import check_count, check_memory, check_positive
+from skneuro._device import full_precision, map_on, resolve_device, serial_torch
+from skneuro._types import Device, Indices, RandomState, Singles, Splitter
+from skneuro._validation import check_count, check_memory, check_positive, rows_by_place
 from skneuro.models._responses._convolutional._module import CausalConvNet, count_values
 from skneuro.models._responses._network import ResponseNet, ResponseRecipe
 
 _STRETCH = 4096  # steps that are predicted at a time
+_BATCH_VALUES = 2**19  # in one layer's activations
 _MEMORY = {"poisson": 0.25, "mse": 0.55}  # s; evoked potentials outlast spikes
 _DEFAULT_REACH = 50.0  # steps
 
@@ -179,6 +184,28 @@ class DilatedConvRegressor(ResponseNet):
         # Each weight has its gradient and Adam's two moments, at 4 bytes each.
         check_memory(16 * count_values(*shape), "This network", "Give it fewer units or members.")
         return CausalConvNet(*shape, self.rng_)
+
+    def _run_each(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
+        """Run the inputs in batches of one length."""
+        device = resolve_device(self.device)
+        if next(module.parameters()).device != device:
+            module = copy.deepcopy(module).to(device)
+
+        def batches() -> Iterator[Indices]:
+            lengths = [x.shape[1] for x in inputs]
+            for same in rows_by_place(np.unique(lengths, return_inverse=True)[1]):
+                step = max(1, _BATCH_VALUES // (lengths[same[0]] * self._hidden_widths()[0]))
+                yield from np.split(same, range(step, len(same), step))
+
+        def run(rows: Indices) -> Any:
+            batch = torch.from_numpy(np.stack([inputs[row] for row in rows], dtype=np.float32))
+            with torch.no_grad(), serial_torch(), full_precision(device):
+                features = self._scaled(functional.pad(batch.to(device), (self.context_, 0)))
+                values = self._forward(module, features, hidden)
+                return zip(rows, values.cpu().numpy(), strict=True)
+
+        results = {row: y for batch in map_on(device, run, batches()) for row, y in batch}
+        return [results[row] for row in range(len(inputs))]
 
     def _forward(self, module: Any, features: Tensor, hidden: bool) -> Tensor:
         parts = []

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from skneuro._device import resolve_device
-from skneuro._types import Device, Indices, RandomState, Singles, SoundsLike, Splitter
-from skneuro._validation import check_choice, check_count, check_memory, check_number, find_distinct
+from skneuro._types import Device, RandomState, Singles, SoundsLike, Splitter
+from skneuro._validation import check_choice, check_count, check_memory, check_number
 from skneuro.models._electrodes import Electrodes
 from skneuro.models._responses._network import ResponseNet, ResponseRecipe
 from skneuro.models._responses._recurrent._module import CELLS, RecurrentNet, count_values
@@ -221,21 +221,13 @@ class RecurrentRegressor(ResponseNet):
     def _hidden_widths(self) -> list[int]:
         return [self.module_.n_units] * len(self.module_.layers)
 
-    def _run(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
-        """Run each distinct input once. Unlike a convolution, a stretch needs the last state."""
-        firsts, places = _find_distinct_quickly(inputs)
+    def _run_each(self, module: Any, inputs: list[NDArray[Any]], hidden: bool) -> list[Singles]:
         scales = self.input_mean_, self.input_gain_
         stream = RecurrentStream(module, resolve_device(self.device), *scales, self.context_)
-        results = stream.run([inputs[first] for first in firsts], hidden)
-        for row, values in zip(firsts, results, strict=True):
-            if not np.isfinite(values).all():
-                raise ValueError(
-                    f"The network's activity overflows on X[{row}]. That input is far louder or "
-                    "longer than the training inputs."
-                )
+        results = stream.run(inputs, hidden)
         if self.loss_ == "poisson" and not hidden:
             results = [self._link(torch.from_numpy(values)).numpy() for values in results]
-        return [results[place] for place in places]
+        return results
 
     def _call_parts(self, module: torch.nn.Module, x: Singles) -> None:
         hidden = self._scaled(torch.tensor(x)).T
@@ -274,9 +266,3 @@ class RecurrentRegressor(ResponseNet):
         """Become the network that `_fitted_state` describes, with fresh weights."""
         self._restore_scales(state)
         self._adopt(RecurrentNet(**state["module"], random_state=self.rng_))
-
-
-def _find_distinct_quickly(inputs: list[NDArray[Any]]) -> tuple[Indices, Indices]:
-    """As `find_distinct`, but inputs that differ in their middle step need no further reading."""
-    firsts, places = find_distinct([x[:, x.shape[1] // 2] for x in inputs])
-    return (firsts, places) if len(firsts) == len(inputs) else find_distinct(inputs)

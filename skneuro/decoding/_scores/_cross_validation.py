@@ -14,25 +14,42 @@ from skneuro._threads import workers
 from skneuro._types import Floats, Indices
 from skneuro._validation import Trials
 from skneuro.cluster import parallel
-from skneuro.decoding._cells._deconfounder import without_confounds
+from skneuro.decoding._cells._deconfounder import Deconfounder, without_confounds
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._folds._sampling import Fold
 from skneuro.decoding._scores._measures import Scores, score_cells
 from skneuro.decoding._solvers._decoder import Decoder
-from skneuro.decoding._solvers._fitted import decision_values
+from skneuro.decoding._solvers._fitted import Models, decision_values
 from skneuro.decoding._trials._task import Task
 
 Orders = tuple[Indices, Indices]  # which trial takes each place, in the training and the test set
 _PART_CELLS = 2048  # fitted and scored at a time, which bounds the memory that the models take
 _PART_FEATURES = 2**14  # so wide cells come in smaller parts, which threads share more evenly
+_GROUP_FOLDS = 25  # fitted together at most
+_GROUP_VALUES = 2**21  # in the covariances of a group's folds
+
+
+class _Group(NamedTuple):
+    """Folds that are fitted together, from one reading of their training trials."""
+
+    folds: list[Fold]
+    rows: Indices  # as `Fold.train`, for all of them
+    subsets: list[Indices]  # each fold's, as indices into `rows`
+
+    @classmethod
+    def of(cls, folds: list[Fold]) -> Self:
+        if len(folds) == 1:
+            return cls(folds, folds[0].train, [np.arange(len(folds[0].train))])
+        rows = np.unique(np.concatenate([fold.train for fold in folds]))
+        return cls(folds, rows[:, None], [rows.searchsorted(fold.train[:, 0]) for fold in folds])
 
 
 class _Job(NamedTuple):
-    """One part of the table in one fold."""
+    """One part of the table in one group of folds."""
 
-    fold: Fold
+    group: _Group
     part: int
     orders: Orders | None = None
     score: bool = True
@@ -64,13 +81,12 @@ class CrossValidation:
         folds, scores = self.folded.folds, []
         sums, counts = None, np.zeros(len(self.folded.test.targets))
         parts = range(len(self._parts))
-        jobs = [_Job(fold, part, None, score, decide) for fold in folds for part in parts]
-        for job, (part_scores, decisions) in zip(
-            jobs, self._map(jobs, len(jobs), "Folds"), strict=True
-        ):
-            scores.append(part_scores)
+        jobs = [_Job(group, part, None, score, decide) for group in self._groups for part in parts]
+        for job, results in zip(jobs, self._map(jobs, len(jobs), "Folds"), strict=True):
+            scores.append([fold_scores for fold_scores, _ in results])
             if decide:
-                sums = self._add_decisions(sums, decisions, job)
+                for fold, (_, decisions) in zip(job.group.folds, results, strict=True):
+                    sums = self._add_decisions(sums, decisions, fold, job.part)
         if sums is not None:
             for fold in folds:
                 counts[fold.held_out] += 1
@@ -84,13 +100,13 @@ class CrossValidation:
         With confounds, only what they leave of the trials moves (Freedman and Lane, 1983). So
         labels and confounds stay as related as they really are.
         """
-        folds, parts = self.folded.folds, range(len(self._parts))
-        jobs = (_Job(fold, part, order) for order in orders for fold in folds for part in parts)
+        groups, parts = self._groups, range(len(self._parts))
+        jobs = (_Job(group, part, order) for order in orders for group in groups for part in parts)
         results = self._on_residuals()._map(
-            jobs, n_orders * len(folds) * len(parts), "Permutations"
+            jobs, n_orders * len(groups) * len(parts), "Permutations"
         )
-        of_folds = self._join_parts(scores for scores, _ in results)
-        while of_order := list(islice(of_folds, len(folds))):
+        of_folds = self._join_parts([scores for scores, _ in of_job] for of_job in results)
+        while of_order := list(islice(of_folds, len(self.folded.folds))):
             yield Scores.mean(of_order)
 
     def swapped(self, reverse: Folded) -> Self:
@@ -104,6 +120,20 @@ class CrossValidation:
             return False
         counts = np.array([self._count_classes(fold.test[:, 0]) for fold in self.folded.folds])
         return bool(np.ptp(counts if counts.all() else counts.sum(axis=0), axis=-1).any())
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        """Group the folds if they differ only in which trials they take, and not in cleaning."""
+        folds, size = self.folded.folds, 1
+        is_plain = self.folded.train.trials.confounds is None and all(
+            fold.nuisance is None
+            and fold.train.shape[1] == 1
+            and np.bincount(fold.train[:, 0] % len(self.folded.train.targets)).max() == 1
+            for fold in folds
+        )
+        if is_plain and self.decoder.solver is not None:
+            size = max(1, min(_GROUP_FOLDS, _GROUP_VALUES // self.cells.channels.shape[1] ** 2))
+        return [_Group.of(folds[at : at + size]) for at in range(0, len(folds), size)]
 
     @cached_property
     def _parts(self) -> list[tuple[slice, slice]]:
@@ -129,22 +159,25 @@ class CrossValidation:
         train, test = train._replace(trials=training), test._replace(trials=testing)
         return replace(self, folded=replace(self.folded, train=train, test=test))
 
-    def _join_parts(self, scores: Iterable[Scores]) -> Iterator[Scores]:
-        """Yield the scores of each fold, from those of its parts."""
+    def _join_parts(self, scores: Iterable[list[Scores]]) -> Iterator[Scores]:
+        """Yield the scores of each fold, from those of each job's folds."""
         remaining = iter(scores)
-        while parts := list(islice(remaining, len(self._parts))):
-            yield Scores.join(parts, self.test_cells, self.generalize)
+        while of_group := list(islice(remaining, len(self._parts))):
+            for parts in zip(*of_group, strict=True):
+                yield Scores.join(parts, self.test_cells, self.generalize)
 
-    def _add_decisions(self, sums: Floats | None, decisions: Floats, job: _Job) -> Floats:
-        """Add one job's decision values to those of all trials and rows."""
+    def _add_decisions(
+        self, sums: Floats | None, decisions: Floats, fold: Fold, part: int
+    ) -> Floats:
+        """Add the decision values of one fold and part to those of all trials and rows."""
         rows_axis = 2 if self.generalize else 1
         if sums is None:
             shape = list(decisions.shape)
             shape[0], shape[rows_axis] = len(self.folded.test.targets), len(self.test_cells)
             sums = np.zeros(shape)
-        tested = self._parts[job.part][1]
-        part = sums[:, :, tested] if self.generalize else sums[:, tested]
-        part[job.fold.held_out] += decisions
+        tested = self._parts[part][1]
+        of_part = sums[:, :, tested] if self.generalize else sums[:, tested]
+        of_part[fold.held_out] += decisions
         return sums
 
     def _count_classes(self, rows: Indices | slice) -> Indices:
@@ -162,28 +195,40 @@ class CrossValidation:
             with workers(self.n_jobs) as threads:
                 yield from shown(threads.map(self._run_job, tasks))
 
-    def _run_job(self, job: _Job) -> tuple[Any, Any]:
-        fold, part, orders, score, decide = job
-        trained, tested = self._parts[part]
-        cells, test_cells = self.cells.part(trained), self.test_cells.part(tested)
-        train, test = self.folded.train, self.folded.test
-        train_rows, test_rows = fold.train, fold.test
-        training, testing = train.trials, test.trials
-        if orders is not None:
-            train_rows, test_rows = orders[0][train_rows], orders[1][test_rows]
-            training, testing = map(_with_confounds_in_place, (training, testing), orders)
-        targets = train.targets[fold.train[:, 0]]
-        features = Features.for_training(training, train_rows, targets, cells, fold.nuisance)
-        models, deconfounder = self.decoder.fit(features, targets), features.deconfounder
+    def _run_job(self, job: _Job) -> list[tuple[Any, Any]]:
+        """Return the scores and the decision values of each of the job's folds."""
+        (folds, rows, subsets), train = job.group, self.folded.train
+        training, targets = train.trials, train.targets[rows[:, 0]]
+        if job.orders is not None:
+            training, rows = _with_confounds_in_place(training, job.orders[0]), job.orders[0][rows]
+        cells = self.cells.part(self._parts[job.part][0])
+        features = Features.for_training(training, rows, targets, cells, folds[0].nuisance)
+        if len(folds) == 1:
+            models = self.decoder.fit(features, targets)
+            return [self._test(job, folds[0], models, features.deconfounder)]
+        fitted, results = self.decoder.fit_folds(features, targets, subsets), {}
+
+        def test(at: int) -> None:
+            results[at] = self._test(job, folds[at], fitted[at], None)
+
+        with workers() as threads:
+            threads.share(test, list(range(len(folds))))
+        return [results[at] for at in range(len(folds))]
+
+    def _test(
+        self, job: _Job, fold: Fold, models: Models, deconfounder: Deconfounder | None
+    ) -> tuple[Any, Any]:
+        cells, test = self.test_cells.part(self._parts[job.part][1]), self.folded.test
+        testing, rows = test.trials, fold.test
+        if job.orders is not None:
+            testing, rows = _with_confounds_in_place(testing, job.orders[1]), job.orders[1][rows]
         scores = decisions = None
-        if score:
-            features = Features.for_testing(testing, test_rows, test_cells, deconfounder)
+        if job.score:
+            features = Features.for_testing(testing, rows, cells, deconfounder)
             targets, shares = test.targets[fold.test[:, 0]], self._class_shares(fold)
             scores = score_cells(self.task, models, features, targets, self.generalize, shares)
-        if decide:
-            features = Features.for_testing(
-                testing, fold.held_out[:, None], test_cells, deconfounder
-            )
+        if job.decide:
+            features = Features.for_testing(testing, fold.held_out[:, None], cells, deconfounder)
             decisions = decision_values(models, features, self.generalize)
         return scores, decisions
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from skneuro._types import Estimator
+from skneuro._types import Estimator, Indices
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._solvers._fitted import GeneralModels, LinearModels, Models
 from skneuro.decoding._solvers._matching import Solver, check_estimator, find_solver, seeded
@@ -51,4 +51,17 @@ class Decoder:
         """Fit every cell. `targets` are encoded, one per row of `features`."""
         if self.solver is None:
             return GeneralModels.fit(self.estimator, self.classes, features, targets, n_jobs)
-        return LinearModels.fit(self.estimator, self.solver, features, targets)
+        return self.fit_folds(features, targets, [np.arange(len(targets))], n_jobs)[0]
+
+    def fit_folds(
+        self,
+        features: Features,
+        targets: NDArray[Any],
+        subsets: list[Indices],
+        n_jobs: int | None = None,
+    ) -> list[LinearModels]:
+        """Fit every cell on each of the `subsets` of the rows, with the batched solver."""
+        assert self.solver is not None
+        return LinearModels.fit_folds(
+            self.estimator, self.solver, features, targets, subsets, n_jobs
+        )

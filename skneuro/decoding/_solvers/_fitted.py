@@ -10,7 +10,8 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from skneuro._types import Estimator, Floats
+from skneuro._threads import workers
+from skneuro._types import Estimator, Floats, Indices
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells, equal_sizes
 from skneuro.decoding._solvers._matching import Solver, count_outputs, split_steps
@@ -18,6 +19,8 @@ from skneuro.decoding._solvers._reduction import projection
 
 _TILE_VALUES = 2**17  # responses that are scored while still in the cache
 _TEST_BLOCK_VALUES = 2**22
+_TRAINING_BLOCK_VALUES = 2**20
+_MIN_TASK_VALUES = 2**18  # over all folds; fewer are not worth another thread
 
 # The training cells of a line that it covers, its test cells, and responses of shape
 # (n_train_cells, n_outputs, n_trials, n_test_cells). Without generalisation the first axis is 1.
@@ -34,17 +37,36 @@ class LinearModels:
     has_proba: bool
 
     @classmethod
-    def fit(
-        cls, estimator: Estimator, solver: Solver, features: Features, targets: NDArray[Any]
-    ) -> "LinearModels":
-        """Solve in blocks. scikit-learn fits the cells that the solver gives up on."""
-        solve, classes = solver.bind(targets), solver.classes
-        weights = np.concatenate([solve(features.read_block(span)) for span in features.spans()])
-        for cell in np.flatnonzero(~np.isfinite(weights).all(axis=(1, 2))).tolist():
-            y = targets if classes is None else classes[targets]
-            fitted = clone(estimator).fit(features.read_cell(cell), y)
-            weights[cell] = linear_weights(fitted, features.n_features)
-        return cls(weights, classes, hasattr(solver.final, "predict_proba"))
+    def fit_folds(
+        cls,
+        estimator: Estimator,
+        solver: Solver,
+        features: Features,
+        targets: NDArray[Any],
+        subsets: list[Indices],
+        n_jobs: int | None,
+    ) -> list["LinearModels"]:
+        """Fit on each of the `subsets` of the trials, reading each block of cells once for all.
+
+        scikit-learn fits the cells that the solver gives up on.
+        """
+        solve, classes = solver.bind(targets, subsets), solver.classes
+        n_cells, n_features = len(features.cells), features.n_features
+        weights = np.empty((len(subsets), n_cells, solver.n_outputs, n_features + 1))
+
+        def fit_span(span: slice) -> None:
+            weights[:, span] = solve(features.read_block(span))
+
+        with workers(n_jobs) as threads:
+            n_values = n_cells * n_features * len(targets)
+            share = max(n_values // (2 * threads.n_threads), _MIN_TASK_VALUES // len(subsets))
+            threads.share(fit_span, list(features.spans(min(share, _TRAINING_BLOCK_VALUES))))
+        y = targets if classes is None else classes[targets]
+        for fold, cell in np.argwhere(~np.isfinite(weights).all(axis=(2, 3))).tolist():
+            subset = subsets[fold]
+            fitted = clone(estimator).fit(features.read_cell(cell)[subset], y[subset])
+            weights[fold, cell] = linear_weights(fitted, n_features)
+        return [cls(each, classes, hasattr(solver.final, "predict_proba")) for each in weights]
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -36,13 +36,19 @@ def standardize_series(values: Floats, center: bool, scale: bool) -> tuple[float
     mean = total / n
     for i in range(n):
         squares += (values[i] - mean) ** 2
-    flat = squares / n <= (n * _EPSILON * mean) ** 2
+    flat = is_flat(mean, squares / n, n)
     shift = mean if center else 0.0
     spread = np.sqrt(squares / n) if scale and not flat else 1.0
     factor = 0.0 if flat and center else 1 / spread
     for i in range(n):
         values[i] = (values[i] - shift) * factor
     return shift, spread
+
+
+@compiled
+def is_flat(mean: Any, variance: Any, n: Any) -> Any:
+    """Tell, as `StandardScaler` does, whether the variance of `n` values is mere rounding."""
+    return variance <= (n * _EPSILON * mean) ** 2
 
 
 def solve_ridge(

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from skneuro._seeds import draw_seed
 from skneuro._threads import workers
-from skneuro._types import Estimator, Floats
+from skneuro._types import Estimator, Floats, Indices
 from skneuro.decoding._cells._features import Block
 from skneuro.decoding._cells._table import equal_sizes
 from skneuro.decoding._solvers import _iterative, _lda, _newton
@@ -79,25 +79,52 @@ class Solver:
         """The number of decision values per trial."""
         return count_outputs(self.classes)
 
-    def bind(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
-        """Return a function from a block to weights on the raw features; see `_least_squares`."""
-        final, scaler = self.final, self.scaler
-        scaling = (
-            (False, False) if scaler is None else (bool(scaler.with_mean), bool(scaler.with_std))
-        )
+    @property
+    def scaling(self) -> tuple[bool, bool]:
+        """The scaler's ``with_mean`` and ``with_std``."""
+        scaler = self.scaler
+        return (False, False) if scaler is None else (bool(scaler.with_mean), bool(scaler.with_std))
+
+    def bind(self, targets: NDArray[Any], subsets: list[Indices]) -> Callable[[Block], Floats]:
+        """Return a function from a block to each fold's weights on the raw features.
+
+        `subsets` lists each fold's training trials, with none twice. The weights are as in
+        `_least_squares`, after a first axis of folds.
+        """
+        final = self.final
+        is_used = np.zeros((len(subsets), len(targets)), dtype=bool)
+        for fold, subset in enumerate(subsets):
+            is_used[fold, subset] = True
+        is_shrunken_lda = isinstance(final, LinearDiscriminantAnalysis) and final.solver != "svd"
+
+        def solve_folds(block: Block) -> Floats:
+            is_tall = self.reduction is None and block.index.shape[1] <= min(map(len, subsets))
+            if is_tall and is_shrunken_lda:
+                priors = np.array([self._priors(targets[subset]) for subset in subsets])
+                return _lda.solve_lda_folds(
+                    block, targets, is_used, priors, final.shrinkage, self.scaling
+                )
+            if len(subsets) == 1 and np.array_equal(subsets[0], np.arange(len(targets))):
+                return self._bind_fold(targets)(block)[None]
+            return np.stack(
+                [
+                    self._bind_fold(targets[subset])(
+                        replace(block, series=block.series.take(subset, 1))
+                    )
+                    for subset in subsets
+                ]
+            )
+
+        return solve_folds
+
+    def _bind_fold(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
         solve = partial(self._solve_if_convergent, self._bind_final(targets))
         if self.reduction is not None:
             solve = partial(self.reduction.solve, solve, n_outputs=self.n_outputs)
-        is_shrunken_lda = isinstance(final, LinearDiscriminantAnalysis) and final.solver != "svd"
 
         def solve_block(block: Block) -> Floats:
             n_cells, n_features = block.index.shape
-            if is_shrunken_lda and self.reduction is None and n_features <= len(targets):
-                # This solver does a series' share of the work once, for all cells that use it.
-                return _lda.solve_lda_block(
-                    block, targets, self._priors(targets), final.shrinkage, scaling
-                )
-            means, scales = closed_form.standardize(block.series[None], *scaling)
+            means, scales = closed_form.standardize(block.series[None], *self.scaling)
             weights = np.zeros((n_cells, self.n_outputs, n_features + 1))
             for size, cells in equal_sizes(block.sizes):
                 found = solve(block.stack(size, cells))

@@ -7,6 +7,8 @@ from skneuro._types import Floats
 
 _MAX_TILED_ROWS = 96  # beyond this, BLAS is the faster way to a Gram matrix
 _PANEL_ROWS = 32
+_MIN_BLAS_ROWS = 12  # below this, calling BLAS costs more than the product
+_SHORT_ROW = 64  # too short for vectorised sums, and for skipping the lower triangle to pay
 
 # Sums may be reordered, which lets them vectorise; NaN keeps its meaning.
 compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
@@ -16,6 +18,9 @@ compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 def upper_gram(rows: Floats, gram: Floats) -> None:
     """Fill the upper triangle of ``rows @ rows.T``. Some entries below it are written too."""
     p = len(rows)
+    if p >= _MIN_BLAS_ROWS and rows.shape[1] <= _SHORT_ROW:
+        np.dot(rows, rows.T, gram)
+        return
     if p <= _MAX_TILED_ROWS:
         for j in range(0, p, 4):
             for k in range(j, p, 2):
@@ -52,12 +57,42 @@ def _gram_tile(rows: Floats, top: int, left: int, gram: Floats) -> None:
 @compiled
 def cholesky(matrix: Floats, upper: Floats) -> None:
     """Factor the upper triangle as ``U' U``. The diagonal of `upper` holds reciprocals."""
+    p = len(matrix)
+    if p <= _MAX_TILED_ROWS:
+        _factor_rows(matrix, upper, 0, p)
+        return
+    # One product takes all finished rows out of the next few.
+    left, right = np.empty(p * _PANEL_ROWS), np.empty(p * p // 4 + p)
+    product = np.empty(p * _PANEL_ROWS)
+    _factor_rows(matrix, upper, 0, _PANEL_ROWS)
+    for low in range(_PANEL_ROWS, p, _PANEL_ROWS):
+        height, width = min(_PANEL_ROWS, p - low), p - low
+        above = left[: low * height].reshape(low, height)
+        beside = right[: low * width].reshape(low, width)
+        for k in range(low):
+            row = upper[k, low:]
+            for i in range(width):
+                beside[k, i] = row[i]
+            for i in range(height):
+                above[k, i] = row[i]
+        taken = np.dot(above.T, beside, product[: height * width].reshape(height, width))
+        for j in range(height):
+            for i in range(width):
+                column = np.uintp(low + i)
+                upper[low + j, column] = matrix[low + j, column] - taken[j, i]
+        _factor_rows(matrix, upper, low, low + height)
+
+
+@compiled
+def _factor_rows(matrix: Floats, upper: Floats, low: int, high: int) -> None:
+    """Factor some rows. Later ones start in `upper`, with the rows before `low` taken out."""
     p = np.uintp(len(matrix))  # unsigned, or a test for negative indices stops SIMD
-    for j in range(len(matrix)):
+    for j in range(low, high):
         first = np.uintp(j // 4 * 4)  # from a whole vector on; entries before j are never read
-        for i in range(first, p):
-            upper[j, i] = matrix[j, i]
-        for k in range(0, j - 3, 4):  # four rows a pass, to load and store this one less often
+        if low == 0:
+            for i in range(first, p):
+                upper[j, i] = matrix[j, i]
+        for k in range(low, j - 3, 4):  # four rows a pass, to load and store this one less often
             q, r, s, t = upper[k, j], upper[k + 1, j], upper[k + 2, j], upper[k + 3, j]
             for i in range(first, p):
                 upper[j, i] -= (

@@ -1,6 +1,7 @@
 """Decode several subjects, on this machine or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import repeat, zip_longest
 from typing import Any
 
@@ -41,7 +42,8 @@ def decode_subjects(
     Returns
     -------
     results : list of DecodingResult
-        In the order of `subjects`.
+        In the order of `subjects`. A mapping's keys are kept as ``settings["subject"]``, by which
+        the group tests match their other arguments.
 
     Examples
     --------
@@ -57,17 +59,25 @@ def decode_subjects(
             given = subject if isinstance(subject, tuple) else [subject]
             data = dict(zip(("X", "y", "groups", "confounds")[: len(given)], given, strict=True))
             seed = draw_seed(rng)
-            yield delayed(_decode_one)(name, **data, test=own_test, random_state=seed, **options)
+            yield delayed(_decode_one)(
+                name,
+                isinstance(subjects, Mapping),
+                **data,
+                test=own_test,
+                random_state=seed,
+                **options,
+            )
 
     with sharing_data():
         return parallel(n_jobs)(calls())
 
 
-def _decode_one(name: Any, **arguments: Any) -> DecodingResult:
+def _decode_one(name: Any, is_named: bool, **arguments: Any) -> DecodingResult:
     try:
-        return decode(**arguments)
+        result = decode(**arguments)
     except ValueError as error:
         raise ValueError(f"subjects[{name!r}]: {error}") from error
+    return replace(result, settings={**result.settings, "subject": name}) if is_named else result
 
 
 def _pair(subjects: Iterable[Any], test: Any) -> Iterator[tuple[Any, Any, Any]]:

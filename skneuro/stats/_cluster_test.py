@@ -55,8 +55,8 @@ def cluster_test(
     results_or_array : list of results, list of mne.Evoked or AverageTFR, or array
         One entry per subject. An array has shape (n_subjects, [n_channels,] [n_freqs,]
         [n_train_times,] n_times), and `adjacency`, `freqs` and `train_times` say which of those
-        axes it has. If it is a mapping, a mapping or Series in the next three arguments is matched
-        by its keys.
+        axes it has. If it names its subjects, as a mapping and the results of `decode_subjects` for
+        a mapping do, a mapping or Series in the next three arguments is matched by those names.
     paired_with : same as `results_or_array`, a list or mapping of such, or None, default=None
         The same subjects, in the same order, in another condition, which is subtracted. With
         several other conditions, as in ``paired_with=[second, third]``, the test is whether any
@@ -72,8 +72,8 @@ def cluster_test(
         The value under the null. Decoding results carry their own, and it drops out of a
         difference or a slope. Anything else must state it.
     tail : {-1, 0, 1} or None, default=None
-        Below, either side of, or above chance. None means 0; but 1 for "r2" against chance, since
-        cross-validated R^2 falls below 0 when there is no effect. An F has only its upper tail.
+        Below, either side of, or above chance. None means 0; but 1 for "r2" and "crossnobis"
+        against chance, since only noise takes those below 0. An F has only its upper tail.
     method : {"cluster", "tfce", "max"}, default="cluster"
         Cluster mass, threshold-free cluster enhancement, or the maximum statistic. Only "max" says
         that an effect is present at a given time. For when it starts, use `latency`.
@@ -144,7 +144,7 @@ def cluster_test(
 
     if tail is None:
         is_against_chance = paired_with is None and between is None and covariate is None
-        tail = int(subjects.measure == "r2" and is_against_chance)
+        tail = int(subjects.measure in ("r2", "crossnobis") and is_against_chance)
     questions = Questions(n_permutations, tail, np.random.default_rng(random_state))
     comparison = _compare(questions, conditions, between, covariate, chance)
     design, levels = comparison.design, comparison.levels

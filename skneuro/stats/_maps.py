@@ -27,6 +27,7 @@ class Maps:
     measure: str = "Value"
     time_unit: str = "s"
     share_training: bool = False  # held-out people, whose scores are not independent
+    subject_matter: Any = None  # the conditions or the sensor behind a curve, where no axis says
 
 
 def gather(data: Any, name: str) -> Maps:
@@ -81,15 +82,32 @@ def gather_conditions(data: Any, first: Maps, paired_with: Any) -> dict[Any, Map
 
 
 def in_order_of(data: Any, other: Any, name: str) -> Any:
-    """Line up a mapping or Series with the subjects of `data`, if both name their subjects."""
-    is_named = isinstance(other, Mapping) or (
-        isinstance(other, pd.Series) and not isinstance(other.index, pd.RangeIndex)
-    )
-    if not (is_named and isinstance(data, Mapping)):
+    """Line up `other` with the subjects of `data`, if both name their subjects."""
+    wanted, own = _subject_names(data), _subject_names(other)
+    # Results that were decoded under unrelated names can only be paired by their places.
+    is_unrelated = isinstance(other, list | tuple) and not set(own or []) & set(wanted or [])
+    if wanted is None or own is None or is_unrelated:
         return list(other.values()) if isinstance(other, Mapping) else other
-    if missing := [key for key in data if key not in other]:
+    if missing := [key for key in wanted if key not in own]:
         raise ValueError(f"{name} lacks the subjects {missing}.")
-    return other.loc[list(data)] if isinstance(other, pd.Series) else [other[key] for key in data]
+    if isinstance(other, pd.Series | pd.DataFrame):
+        return other.loc[wanted]
+    entries = dict(zip(own, _entries(other), strict=True))
+    return [entries[key] for key in wanted]
+
+
+def _subject_names(data: Any) -> list[Any] | None:
+    """Find the keys of a mapping, the index of a table, or the subjects that results name."""
+    if isinstance(data, Mapping):
+        return list(data)
+    if isinstance(data, pd.Series | pd.DataFrame):
+        names = data.index.tolist()
+    elif isinstance(results := getattr(data, "results", data), list | tuple):
+        names = [getattr(item, "settings", {}).get("subject") for item in results]
+    else:
+        return None
+    is_numbering = names == list(range(len(names)))  # as pandas gives any table
+    return None if is_numbering or None in names or len(set(names)) < len(names) else names
 
 
 def _entries(data: Any) -> list[Any]:
@@ -149,11 +167,20 @@ def _read(item: Any, name: str) -> Maps:
         measure=item.scoring,
         time_unit="s" if item.settings["sfreq"] else "samples",
         share_training=bool(item.settings.get("across_subjects")),
+        subject_matter=item.settings.get("conditions")
+        or item.settings.get("selected", {}).get("channel"),
     )
 
 
 def _combine(people: list[Maps], name: str) -> Maps:
     people = [_align(one, people[0], f"{name}[{i}]", f"{name}[0]") for i, one in enumerate(people)]
+    for index, one in enumerate(people):
+        if one.subject_matter != people[0].subject_matter:
+            raise ValueError(
+                f"{name}[{index}] is of {one.subject_matter}, but {name}[0] of "
+                f"{people[0].subject_matter}. Select by name, and label a model's matrix as a "
+                "DataFrame."
+            )
     chances = [one.chance for one in people if one.chance is not None]
     return replace(
         people[0],
@@ -179,7 +206,15 @@ def _align(maps: Maps, first: Maps, name: str, first_name: str) -> Maps:
             if dim.endswith("time"):
                 check_same_times(first.axes[dim], points, f"{first_name} and {name}")
             elif dim == "channel":
-                maps = _with_channels(maps, list(points), list(first.axes[dim]), name, first_name)
+                maps = _with_rows(maps, list(points), list(first.axes[dim]), name, first_name)
+            elif dim == "pair":  # whose order follows each person's event codes
+                own, wanted = (
+                    [" vs ".join(sorted(pair.split(" vs "))) for pair in pairs]
+                    for pairs in (points, first.axes[dim])
+                )
+                if sorted(own) != sorted(wanted):
+                    raise ValueError(f"{first_name} and {name} differ in their conditions.")
+                maps = _with_rows(maps, own, wanted, name, first_name)
             elif not _are_same(points, first.axes[dim]):
                 raise ValueError(f"{first_name} and {name} differ along the axis {dim!r}.")
     if maps.values.shape[1:] != first.values.shape[1:]:
@@ -190,9 +225,7 @@ def _align(maps: Maps, first: Maps, name: str, first_name: str) -> Maps:
     return maps
 
 
-def _with_channels(
-    maps: Maps, own: list[Any], wanted: list[Any], name: str, first_name: str
-) -> Maps:
+def _with_rows(maps: Maps, own: list[Any], wanted: list[Any], name: str, first_name: str) -> Maps:
     if own == wanted:
         return maps
     if differing := sorted(map(str, set(own) ^ set(wanted))):

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from skneuro._types import EventName
+from skneuro._types import EventName, Evoked
 from skneuro.stats._cluster_test import cluster_test
+from skneuro.stats._maps import in_order_of
 from skneuro.stats._result import ClusterResult
 
 
@@ -38,10 +39,24 @@ def group_patterns(
     >>> group_patterns(results).dims
     ('channel', 'time')
     """
+    evokeds = _as_evokeds(results, label)
+    if (other := options.get("paired_with")) is not None:
+        options["paired_with"] = list(
+            _as_evokeds(in_order_of(results, other, "paired_with"), label).values()
+        )
+    for name in ("between", "covariate"):
+        options[name] = in_order_of(results, options.get(name), name)
+    test = cluster_test(list(evokeds.values()), chance=0, **options)
+    contrast = next(iter(evokeds.values())).comment
+    return replace(test, settings={**test.settings, "measure": "Pattern", "contrast": contrast})
+
+
+def _as_evokeds(results: Any, label: EventName | None) -> dict[Any, Evoked]:
+    """Wrap each person's patterns, so that they all show the first person's contrast."""
     if hasattr(results, "scores"):
         raise ValueError("results is one subject's result. For its patterns, use to_evoked().")
-    is_named = isinstance(results, Mapping)
-    people = dict(results if is_named else enumerate(results))
+    people = dict(results if isinstance(results, Mapping) else enumerate(results))
+    first: Any = next(iter(people.values()), None)
     evokeds: dict[Any, Any] = {}
     for key, result in people.items():
         if not hasattr(result, "to_evoked"):
@@ -50,11 +65,13 @@ def group_patterns(
             raise ValueError("Held-out people share their decoders. Use decode_subjects.")
         if result.untestable is not None:
             raise ValueError(f"results[{key!r}] cannot be tested: {result.untestable}")
+        if result is first and first.class_codes is not None:  # a code is the first person's
+            label = dict(zip(first.class_codes.tolist(), first.classes.tolist(), strict=True)).get(
+                label, label
+            )
         evokeds[key] = result.to_evoked(label)
-        evokeds[key].data *= _sign(result, next(iter(people.values())), key)
-    test = cluster_test(evokeds if is_named else list(evokeds.values()), chance=0, **options)
-    contrast = next(iter(evokeds.values())).comment
-    return replace(test, settings={**test.settings, "measure": "Pattern", "contrast": contrast})
+        evokeds[key].data *= _sign(result, first, key)
+    return evokeds
 
 
 def _sign(result: Any, first: Any, key: Any) -> int:

@@ -6,12 +6,13 @@ from functools import cache
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ttest_1samp
 
 import skneuro
-from skneuro.decoding import decode, decode_across_subjects, decode_pairs
+from skneuro.decoding import decode, decode_across_subjects, decode_pairs, decode_subjects
 from skneuro.stats import cluster_test, group_patterns, latency, prevalence
 
 NAMES = ["Fp1", "Fp2", "C3", "Cz", "C4", "O1", "O2"]
@@ -165,3 +166,52 @@ def test_thousands_of_clusters_take_no_more_memory_than_the_data():
     tracemalloc.stop()
     assert len(test.clusters) * data[0].size > 15 * data.nbytes  # what a mask for each would take
     assert peak < 7 * data.nbytes
+
+
+@pytest.mark.parametrize("names", [list("abcdefgh"), [8, 1, 2, 3, 4, 5, 6, 7]])
+def test_people_are_matched_by_the_names_that_they_were_decoded_under(names):
+    results = decode_subjects({name: person(seed) for seed, name in enumerate(names)})
+    ages = pd.Series(np.arange(8.0), names)
+    expected = cluster_test(results, covariate=ages.to_numpy()).t_values
+    by_number = pd.Series(ages.sort_index().to_numpy(), pd.RangeIndex(1, 9))
+    for named in (ages[::-1], ages[::-1].to_dict(), by_number if 1 in names else ages):
+        assert_allclose(cluster_test(results, covariate=named).t_values, expected)
+    assert not cluster_test(results, paired_with=results[::-1]).t_values.any()
+    with pytest.raises(ValueError, match="lacks the subjects"):
+        cluster_test(results, covariate=ages.rename("sub-{}".format))
+
+
+def test_conditions_are_matched_by_name_whatever_their_codes():
+    def coded(seed, codes):
+        rng = np.random.default_rng(seed)
+        y = rng.permutation(np.arange(60) % 3)
+        data = rng.standard_normal((60, 2, 4)) + np.array([0, 1, 4])[y, None, None]
+        events = np.c_[np.arange(60) * 50, 0 * y, np.array(codes)[y]]
+        event_id = dict(zip("abc", codes, strict=True))
+        info = mne.create_info(2, 50, "eeg")
+        return decode_pairs(mne.EpochsArray(data, info, events, 0, event_id, verbose="error"))
+
+    alike = [coded(seed, (1, 2, 3)) for seed in range(6)]
+    mixed = [*alike[:3], *(coded(seed, (3, 1, 2)) for seed in range(3, 6))]
+    assert_allclose(cluster_test(mixed).mean, cluster_test(alike).mean)
+    model = pd.DataFrame([[0, 1, 4], [1, 0, 3], [4, 3, 0]], list("abc"), list("abc"))
+    assert cluster_test([one.agreement(model, n_permutations=0) for one in mixed]).mean.min() > 0.5
+    with pytest.raises(ValueError, match="label a model's matrix"):
+        cluster_test([one.agreement(model.to_numpy(), n_permutations=0) for one in mixed])
+
+
+def test_labelled_neighbours_and_paired_patterns():
+    matrix, names = mne.channels.find_ch_adjacency(person(0).info, "eeg")
+    table = pd.DataFrame(matrix.toarray(), names, names).sort_index().sort_index(axis=1)
+    results = [decode(person(s), searchlight=table, return_patterns=False) for s in range(6)]
+    assert_array_equal(results[0].scores, decode(person(0), searchlight=True).scores)
+    tests = [cluster_test(results, adjacency=given) for given in (matrix, (matrix, names))]
+    assert_array_equal(tests[0].p_values, tests[1].p_values)
+    patterns = decode_subjects(map(person, range(6)), return_patterns=True)
+    assert not group_patterns(patterns, paired_with=patterns).mean.any()
+
+
+def test_a_persons_own_level_does_not_count_against_a_shared_code():
+    z, noise = np.random.default_rng(0).standard_normal((2, 5, 40))
+    people = [((z[i] + 0.3 * noise[i])[:, None, None], 10 * i + z[i]) for i in range(5)]
+    assert decode_across_subjects(people, estimator="ridge").mean.scores[0] > 0.85

@@ -146,6 +146,7 @@ def decode_across_subjects(
         "Resample or crop the trials, or turn off generalize or return_decisions.",
     )
     targets = task.encode(people.labels.values)
+    targets = targets.astype(float) if task.classes is None else targets
     folds = _hold_out_each(people, targets, plan.sampler)
     _refuse_shared_trials(people, targets)
     courses = shared_courses(people, targets) if ordered else None
@@ -154,6 +155,8 @@ def decode_across_subjects(
         test = GroupTest.make(people, targets, task, n_permutations, permute, ordered)
     for span in people.spans:
         standardise(trials.data[span])
+        if task.classes is None:  # no decoder could tell a person's level from data without it
+            targets[span] = (targets[span] - targets[span].mean()) / targets[span].std()
 
     data, guarded = Labelled(trials, targets), [replace(fold, nuisance=courses) for fold in folds]
     validation = CrossValidation(

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from skneuro._validation import Trials, channel_neighbours, channels_within, check_positive
@@ -29,6 +30,14 @@ def find_neighbourhoods(searchlight: Any, trials: Trials) -> sparse.csr_array | 
             matrix = channel_neighbours(trials.info, _ADVICE)
         else:
             matrix = channels_within(trials.info, _check_radius(searchlight), _ADVICE)
+    elif isinstance(searchlight, pd.DataFrame) and set(searchlight.index) == set(searchlight):
+        square = _read_matrix(searchlight[searchlight.index])
+        is_labelled = isinstance(searchlight.index[0], str)
+        matrix = (
+            _by_name(square, list(searchlight.index), trials)
+            if is_labelled
+            else _fit_to_channels(square, trials)
+        )
     elif _has_names(searchlight):
         matrix = _by_name(_read_matrix(searchlight[0]), list(searchlight[1]), trials)
     else:

@@ -227,5 +227,7 @@ def _check_counts(targets: NDArray[Any], classes: NDArray[Any] | None, n_folds: 
     who = "X" if classes is None else f"Class {classes.tolist()[counts.argmin()]!r}"
     remedy = "Lower cv, or add trials."
     if classes is not None and classes.dtype.kind in "iuf" and len(classes) > 4:
-        remedy += f" If the {len(classes)} values of y are quantities, pass estimator='ridge'."
+        remedy += (
+            f" If the {len(classes)} values of y are quantities, use decode with estimator='ridge'."
+        )
     raise ValueError(f"{who} has only {counts.min()} trials, too few for {n_folds} folds. {remedy}")

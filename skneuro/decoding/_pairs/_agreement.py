@@ -17,7 +17,7 @@ from skneuro._results import Result
 from skneuro._types import Axes, Figure, Floats, Mask, RandomState
 from skneuro._validation import check_choice
 from skneuro.decoding._folds._folded import require_testable
-from skneuro.decoding._pairs._model_matrices import read_models
+from skneuro.decoding._pairs._model_matrices import has_labels, read_models
 from skneuro.decoding._pairs._sides import all_pairs
 from skneuro.decoding._scores._maxima import rank_among_maxima
 from skneuro.decoding._scores._permutations import check_permutations
@@ -183,7 +183,11 @@ def measure_agreement(
         maxima = _shuffled_maxima(of_models, of_data, noise, n_permutations, rng)
         p_values = rank_among_maxima(scores, maxima)
         threshold = float(np.quantile(maxima, 1 - _ALPHA, method="higher"))
+    classes = result.classes.tolist()
+    # A matrix without labels means something else where the classes come in another order.
+    is_labelled = has_labels(models)
     own = {
+        "conditions": sorted(classes) if is_labelled else classes,
         "measure": result.scoring,
         "n_permutations": n_permutations,
         "random_state": random_state,

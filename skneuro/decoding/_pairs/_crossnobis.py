@@ -45,6 +45,8 @@ class Crossnobis:
                 check_choice("noise", noise, ("shrinkage", "diagonal", None)),
                 all_pairs(n_conditions),
             )
+        if isinstance(noise, dict):  # as an mne.Covariance is
+            raise TypeError("noise takes a precision matrix: the inverse of a covariance's data.")
         precision = np.asarray(noise, dtype=np.float64)
         if precision.shape != (n_features, n_features) or not np.isfinite(precision).all():
             raise ValueError(

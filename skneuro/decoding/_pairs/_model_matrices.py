@@ -25,6 +25,13 @@ def read_models(models: Any, classes: NDArray[Any]) -> tuple[NDArray[Any] | None
     return np.array(list(models)), np.array(rows)
 
 
+def has_labels(models: Any) -> bool:
+    """Tell whether all models name their conditions."""
+    if isinstance(models, Mapping):
+        return all(map(has_labels, models.values()))
+    return isinstance(models, pd.DataFrame) or len(getattr(models, "pattern_descriptors", [])) > 1
+
+
 def _from_rdms(rdms: Any, classes: NDArray[Any]) -> Any:
     """Unpack rsatoolbox's object into a matrix, or into a mapping if it holds several."""
     matrices = list(rdms.get_matrices())

@@ -258,7 +258,11 @@ class PairwiseResult(Result):
             chance=self.chance if chance is None else float(chance.mean()),
             scoring=self.scoring,
             classes=classes,
-            settings={**self.settings, "n_pairs": len(self.scores[rows])},
+            settings={
+                **self.settings,
+                "n_pairs": len(self.scores[rows]),
+                "conditions": sorted(classes.tolist()),
+            },
             chance_scores=chance,
             p_values=p_values,
             untestable=self.untestable,

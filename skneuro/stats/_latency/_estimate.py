@@ -44,9 +44,9 @@ def latency(
     many plausible group means, which gives the interval. Where a cluster test finds no effect,
     there is no latency: the estimate is NaN, and a warning says why.
 
-    People are taken to be independent. Those of `decode_across_subjects` share training sets, so
-    their interval may be too narrow. If they were tested with ``n_permutations``, that test decides
-    whether there is an effect.
+    The people of `decode_across_subjects` share training sets, so the variance of their mean is
+    taken to be at least twice that of independent people. If they were tested with
+    ``n_permutations``, that test decides whether there is an effect.
 
     Parameters
     ----------
@@ -125,6 +125,8 @@ def latency(
             weights = draw_weights(len(values), n_resamples, rng)
         try:
             effects = excess(values, level)
+            if subjects.share_training:
+                effects = _as_if_independent(effects)
             found = find_effects(effects, tail, alpha, rng) if known is None else known
             if not found.any():
                 raise NoLatencyError(f"the held-out people's own test finds nothing at {alpha:g}")
@@ -168,6 +170,16 @@ def latency(
             "random_state": random_state,
         },
     )
+
+
+def _as_if_independent(effects: Floats) -> Floats:
+    """Spread held-out people as widely as independent ones with so uncertain a mean would be.
+
+    Each pair counts twice, as each of the two is tested with the other in training. Without an
+    effect, that doubles the variance of the mean, and shrinks the spread by (n - 2) / (n - 1).
+    """
+    n, mean = len(effects), effects.mean(axis=0)
+    return mean + (effects - mean) * np.sqrt(2 * (n - 1) / max(n - 2, 1))
 
 
 def _check_times(subjects: Maps, times: ArrayLike | None) -> Floats:

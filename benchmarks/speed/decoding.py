@@ -84,14 +84,29 @@ for name in ("LDA", "ridge", "squared hinge", "logistic", "hinge"):
         partial(decoding, True, name)
     )
 for work, name, shapes in [
-    ("Generalise", "LDA", ("100x306x60", "1000x306x60")),
-    ("Generalise", "squared hinge", ("100x306x60", "1000x306x60")),
+    ("Generalise", "LDA", ("100x306x60",)),
+    ("Generalise", "squared hinge", ("100x306x60",)),
     ("Time-wise", "LDA", ("150x30x90", "1500x30x90")),
     ("Time-wise", "logistic", ("150x30x90", "150x30x900")),
     ("Time-wise", "hinge", ("150x30x90", "1500x30x90")),
     ("Time-wise", "naive Bayes", ("150x30x90", "150x30x900")),
 ]:
     add(f"{work}, {name}", "`decode`", "{}", shapes)(partial(decoding, work == "Generalise", name))
+for name, shapes, target in [
+    ("LDA", ("900x272x60", "1000x306x60"), 25),
+    ("squared hinge", ("1000x306x60",), 20),
+    ("logistic", ("1000x306x60",), 20),
+    ("hinge", ("900x272x20",), 20),
+    ("squared hinge", ("360x60x180",), 40),
+    ("hinge", ("360x60x180",), 40),
+    *((name, ("200x3x111",), 150) for name in ("LDA", "squared hinge", "logistic", "hinge")),
+]:
+    add(f"Generalise, {name}, target {target}x", "`decode`", "{}", shapes)(
+        partial(decoding, True, name)
+    )
+add("Permutation test, LDA, target 300x", "`decode`", "300x48x80, {} times", (199,))(
+    partial(decoding, False, "LDA", "300x48x80")
+)
 add("Permutation test, LDA", "`decode`", "200x2x111, {} times", (100, 1000))(
     partial(decoding, False, "LDA", "200x2x111")
 )
@@ -130,7 +145,7 @@ for work, through, layout in [
     add(work, through, "{}", SHAPES)(partial(default_folds, layout))
 
 
-@add("Generalise, logistic", "`TimeGeneralizer`", "{}", SHAPES)
+@add("Generalise, logistic, target 20x", "`TimeGeneralizer`", "{}", SHAPES)
 def _(shape: str) -> Job:
     X, y = simulate(parse(shape))
     train, test = (X[: -len(y) // 5], y[: -len(y) // 5]), (X[-len(y) // 5 :], y[-len(y) // 5 :])
@@ -170,7 +185,9 @@ def search(n_jobs: int | None, shape: str) -> Job:
 
 
 for n_jobs in (None, 2):
-    add("Tune C, logistic", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(partial(search, n_jobs))
+    add("Tune C, logistic, target 20x", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(
+        partial(search, n_jobs)
+    )
 
 
 def ring(n_channels: int) -> np.ndarray:

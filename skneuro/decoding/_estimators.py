@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._seeds import draw_seed
+from skneuro._threads import workers
 from skneuro._types import (
     Column,
     Estimator,
@@ -39,10 +40,10 @@ from skneuro.decoding._scores._measures import score_cells
 from skneuro.decoding._scores._patterns import (
     all_training_features,
     coefficients,
-    haufe_patterns,
+    fit_with_patterns,
     patterns_to_evoked,
 )
-from skneuro.decoding._solvers._fitted import decision_values, predicted_classes
+from skneuro.decoding._solvers._fitted import LinearModels, decision_values, predicted_classes
 from skneuro.decoding._solvers._named import Named
 from skneuro.decoding._trials._confounds import ConfoundCoding, ConfoundTable, names_columns
 from skneuro.decoding._trials._labels import implies_classes, read_labels
@@ -420,8 +421,9 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         data = Labelled(trials, plan.task.encode(labels.values))
         cells = plan.cells(trials, self._generalize)
         features, targets = all_training_features(Folded(data, data, []), plan.sampler, cells)
-        self.models_ = plan.decoder.fit(features, targets, self.n_jobs)
-        self.patterns_ = haufe_patterns(self.models_, features, targets)
+        self.models_, self.patterns_ = fit_with_patterns(
+            plan.decoder, features, targets, self.n_jobs
+        )
         self.plan_, self.cells_, self.class_names_ = plan, cells, plan.task.class_names
         self.times_, self.sfreq_, self.info_ = cells.axes["time"], trials.sfreq, trials.info
         self.n_features_in_ = trials.data.shape[2]
@@ -473,7 +475,12 @@ class TimeDecoder(TransformerMixin, BaseEstimator):
         targets = task.encode_test(read_labels(trials, y))
         rows = sampler.test_rows(np.arange(len(targets)), targets, "X")
         features = self._features(trials, rows)
-        scores = score_cells(task, self.models_, features, targets[rows[:, 0]], generalize)
+        targets = targets[rows[:, 0]]
+        if generalize and isinstance(self.models_, LinearModels):
+            with workers(self.n_jobs) as threads:
+                scores = score_cells(task, self.models_, features, targets, True, threads=threads)
+        else:
+            scores = score_cells(task, self.models_, features, targets, generalize)
         return features.cells.as_grid(scores.values, generalize)
 
     def _regresses(self) -> bool:

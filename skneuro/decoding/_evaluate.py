@@ -9,7 +9,11 @@ from skneuro.decoding._plan import Plan
 from skneuro.decoding._result import DecodingResult
 from skneuro.decoding._scores._cross_validation import CrossValidation
 from skneuro.decoding._scores._measures import Scores
-from skneuro.decoding._scores._patterns import all_training_features, coefficients, haufe_patterns
+from skneuro.decoding._scores._patterns import (
+    all_training_features,
+    coefficients,
+    fit_with_patterns,
+)
 from skneuro.decoding._scores._permutations import permutation_p_values
 
 
@@ -51,8 +55,8 @@ def evaluate(
         p_values = permutation_p_values(validation, scores, n_permutations, plan.sampler.rng)
     if return_patterns:
         features, targets = all_training_features(folded, plan.sampler, cells)
-        models = plan.decoder.fit(features, targets)
-        coef, patterns = coefficients(models, cells), haufe_patterns(models, features, targets)
+        models, patterns = fit_with_patterns(plan.decoder, features, targets, n_jobs)
+        coef = coefficients(models, cells)
 
     return DecodingResult(
         scores=scores.values,

@@ -7,14 +7,25 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
-from skneuro.decoding import decode
+from skneuro.decoding import TimeGeneralizer, decode
 from skneuro.decoding._solvers import _fitted
+from skneuro.decoding._solvers._losses import _exp
 from skneuro.decoding._solvers._small_matrices import cholesky, solve_cholesky
 
+TIGHT = {"tol": 1e-10, "max_iter": 1_000_000}
+MARGINS = [
+    LinearSVC(C=0.3, class_weight="balanced", intercept_scaling=3, **TIGHT),
+    LinearSVC(loss="hinge", class_weight={0: 2.0}, **TIGHT),
+    LogisticRegression(solver="newton-cg", class_weight="balanced", **TIGHT),
+    LogisticRegression(solver="newton-cg", C=100, **TIGHT),
+]
 SCALERS = [{}, {"with_mean": False}, {"with_std": False}]
 
 
@@ -78,3 +89,42 @@ def test_cholesky_solves_as_numpy_does(size):
     cholesky(np.triu(matrix), factor)
     solve_cholesky(factor, rows[:, 0].copy(), solution)
     assert_allclose(solution, np.linalg.solve(matrix, rows[:, 0]), atol=1e-12)
+
+
+@pytest.mark.parametrize("classifier", MARGINS, ids=repr)
+@pytest.mark.parametrize("counts", [(100, 60), (50, 70, 40)])
+@pytest.mark.parametrize("n_channels", [3, 40, 100])
+def test_margins_in_any_unit(make_trials, classifier, counts, n_channels):
+    X, y = make_trials(counts, n_channels, 2)
+    X[:, 0] = 3.3
+    X = (X + 5) * np.geomspace(1e-13, 1e-5, n_channels)[:, None]
+    splits = list(StratifiedKFold(3).split(X, y))
+    assert_same_decisions(make_pipeline(StandardScaler(), classifier), X, y, splits, 2e-3)
+
+
+@pytest.mark.parametrize("classifier", MARGINS[::2], ids=repr)
+def test_margins_with_a_huge_artefact(make_trials, classifier):
+    X, y = make_trials((60, 40), 4, 2)
+    X[5, 1] = 1e9
+    splits = list(StratifiedKFold(4).split(X, y))
+    assert_same_decisions(make_pipeline(StandardScaler(), classifier), X, y, splits, 2e-3)
+
+
+def test_weights_of_zero_keep_nothing_of_the_test_trials():
+    """With a rare class and no effect, the hinge's weights are 0, and rounding ranks the trials."""
+    X, y = np.random.default_rng(0).standard_normal((100, 3, 1000)), np.arange(100) % 5 == 0
+    estimator = make_pipeline(StandardScaler(), LinearSVC(loss="hinge"))
+    scores = decode(X, y, estimator=estimator, cv=StratifiedKFold(5)).scores
+    assert abs(scores.mean() - 0.5) < 4 * scores.std() / np.sqrt(len(scores))
+
+
+@given(st.floats(-64, 64))
+def test_the_polynomial_is_the_exponential(x):
+    assert _exp(x) == pytest.approx(np.exp(x), rel=1e-12, abs=0)
+
+
+def test_threads_share_the_scoring_of_many_trials(make_trials):
+    X, y = make_trials((200, 200), 2, 20)
+    generalizer = TimeGeneralizer(n_jobs=2).fit(X, y)
+    expected = [roc_auc_score(y, values) for values in generalizer.transform(X)[:, :, 7].T]
+    assert_allclose(generalizer.score_times(X, y)[:, 7], expected)

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from skneuro._threads import Workers
 from skneuro._types import Floats
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._scores._auc import roc_auc
 from skneuro.decoding._solvers._fitted import Models, training_line_length
 from skneuro.decoding._trials._task import Task
+
+_SHARED_VALUES = 2**17  # fewer responses are not worth another thread
 
 
 class Scores(NamedTuple):
@@ -103,10 +106,11 @@ def score_cells(
     targets: NDArray[Any],
     generalize: bool,
     shares: Floats | None = None,
+    threads: Workers | None = None,
 ) -> Scores:
     """Score the models: shape ([n_cells_in_a_training_line,] n_cells).
 
-    With the classes' `shares`, also find the accuracy of guessing.
+    With the classes' `shares`, also find the accuracy of guessing. `threads` share large tiles.
     """
     cells = features.cells
     n_trained = training_line_length(len(models), cells) if generalize else 1
@@ -115,7 +119,12 @@ def score_cells(
     if task.scorer is None:
         method, measure = _MEASURES[task.scoring]
         for train, test, values in models.respond(features, method, generalize):
-            scores[train, test] = measure(values, targets)
+            if threads is None or values.size < _SHARED_VALUES:
+                scores[train, test] = measure(values, targets)
+            else:
+                pieces = np.array_split(values, min(len(values), 2 * threads.n_threads))
+                found = threads.map(lambda piece: measure(piece, targets), pieces)
+                scores[train, test] = np.concatenate(list(found))
             if chance is not None and shares is not None:
                 chance[train, test] = _guessing_accuracy(values, shares)
     else:

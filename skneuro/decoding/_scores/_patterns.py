@@ -11,6 +11,7 @@ from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._drift import DriftModel
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._folds._sampling import Sampler
+from skneuro.decoding._solvers._decoder import Decoder
 from skneuro.decoding._solvers._fitted import Models
 
 
@@ -33,23 +34,40 @@ def coefficients(models: Models, cells: Cells) -> Floats | None:
     return None if weights is None else cells.as_maps(weights[..., :-1].transpose(1, 2, 0))
 
 
-def haufe_patterns(models: Models, features: Features, targets: NDArray[Any]) -> Floats:
-    """Compute patterns in the data's unit, laid out as `coefficients` are.
+def fit_with_patterns(
+    decoder: Decoder, features: Features, targets: NDArray[Any], n_jobs: int | None
+) -> tuple[Models, Floats]:
+    """Fit every cell, and compute patterns in the data's unit, laid out as `coefficients` are."""
+    contrasts = _contrasts(targets, decoder.classes)
+    patterns = np.empty((len(features.cells), len(contrasts), features.n_features))
+
+    def observe(span: slice, Z: Floats, weights: Floats) -> None:
+        Z -= Z[..., :1].copy()  # a flat feature becomes exactly 0
+        patterns[span] = _haufe(Z, np.nan_to_num(weights[..., :-1]) @ Z, contrasts)
+
+    models: Models
+    if decoder.solver is None:
+        models = decoder.fit(features, targets, n_jobs)
+        for _, span, (values,) in models.respond(features, "decision", generalize=False):
+            Z = features.read_by_cell(span)
+            patterns[span] = _haufe(Z - Z[..., :1], values.transpose(2, 0, 1), contrasts)
+    else:  # reading the trials again would take as long as the fit
+        (models,) = decoder.fit_folds(features, targets, [np.arange(len(targets))], n_jobs, observe)
+    return models, features.cells.as_maps(patterns.transpose(1, 2, 0))
+
+
+def _haufe(Z: Floats, decisions: Floats, contrasts: Floats) -> Floats:
+    """Find patterns (n_cells, n_outputs, n_features). All inputs have the trials last.
 
     The data are regressed on the decision values s, which gives ``Cov(X, s) / Var(s)``. That is
     multiplied by the difference that a class makes to s. For plain LDA the product is the
     difference of the class means.
     """
-    contrasts, blocks = _contrasts(targets, models.classes), []
-    for _, span, (values,) in models.respond(features, "decision", generalize=False):
-        decisions = (values - values.mean(axis=1, keepdims=True)).transpose(2, 0, 1)
-        # The regression's fitted values are a projection of the data onto the decisions, so the
-        # pattern is the data under the contrast's projection: (n_cells, n_outputs, n_trials).
-        inverse = np.linalg.pinv(decisions @ decisions.mT, rcond=1e-12, hermitian=True)
-        weights = (contrasts @ decisions.mT) @ inverse @ decisions
-        block = features.read(span)
-        blocks.append(np.einsum("nft,tkn->kft", block - block.mean(axis=0), weights))
-    return features.cells.as_maps(np.concatenate(blocks, axis=2))
+    decisions = decisions - decisions.mean(axis=2, keepdims=True)
+    # The regression's fitted values are a projection of the data onto the decisions, so the
+    # pattern is the data under the contrast's projection.
+    inverse = np.linalg.pinv(decisions @ decisions.mT, rcond=1e-12, hermitian=True)
+    return np.asarray((contrasts @ decisions.mT) @ inverse @ (decisions @ Z.mT))
 
 
 def name_contrast(names: NDArray[Any] | None, index: int = 1) -> str:

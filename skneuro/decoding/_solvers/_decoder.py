@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from skneuro._types import Estimator, Indices
 from skneuro.decoding._cells._features import Features
-from skneuro.decoding._solvers._fitted import GeneralModels, LinearModels, Models
+from skneuro.decoding._solvers._fitted import GeneralModels, LinearModels, Models, Observer
 from skneuro.decoding._solvers._matching import Solver, check_estimator, find_solver, seeded
 from skneuro.decoding._solvers._named import Named
 from skneuro.decoding._trials._task import Task
@@ -59,9 +59,10 @@ class Decoder:
         targets: NDArray[Any],
         subsets: list[Indices],
         n_jobs: int | None = None,
+        observe: Observer | None = None,
     ) -> list[LinearModels]:
         """Fit every cell on each of the `subsets` of the rows, with the batched solver."""
         assert self.solver is not None
         return LinearModels.fit_folds(
-            self.estimator, self.solver, features, targets, subsets, n_jobs
+            self.estimator, self.solver, features, targets, subsets, n_jobs, observe
         )

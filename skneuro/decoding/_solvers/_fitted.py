@@ -1,6 +1,6 @@
 """One fitted model per cell: as a block of weights, or as scikit-learn estimators."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,9 @@ _MIN_TASK_VALUES = 2**18  # over all folds; fewer are not worth another thread
 # (n_train_cells, n_outputs, n_trials, n_test_cells). Without generalisation the first axis is 1.
 # The next tile may overwrite them: fresh memory costs more than the product with a few channels.
 Tile = tuple[slice, slice, NDArray[Any]]
+# Is shown some cells, their features (n_cells, n_features, n_trials) and their weights in the first
+# fold. Cells whose weights are NaN are shown again, once scikit-learn has fitted them.
+Observer = Callable[[slice, Floats, Floats], None]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class LinearModels:
         targets: NDArray[Any],
         subsets: list[Indices],
         n_jobs: int | None,
+        observe: Observer | None = None,
     ) -> list["LinearModels"]:
         """Fit on each of the `subsets` of the trials, reading each block of cells once for all.
 
@@ -55,7 +59,11 @@ class LinearModels:
         weights = np.empty((len(subsets), n_cells, solver.n_outputs, n_features + 1))
 
         def fit_span(span: slice) -> None:
-            weights[:, span] = solve(features.read_block(span))
+            block = features.read_block(span)
+            unchanged = None if observe is None else block.series[block.index]
+            weights[:, span] = solve(block)
+            if observe is not None and unchanged is not None:
+                observe(span, unchanged, weights[0, span])
 
         with workers(n_jobs) as threads:
             n_values = n_cells * n_features * len(targets)
@@ -66,6 +74,9 @@ class LinearModels:
             subset = subsets[fold]
             fitted = clone(estimator).fit(features.read_cell(cell)[subset], y[subset])
             weights[fold, cell] = linear_weights(fitted, n_features)
+            if observe is not None:
+                span = slice(cell, cell + 1)
+                observe(span, features.read_by_cell(span), weights[0, span])
         return [cls(each, classes, hasattr(solver.final, "predict_proba")) for each in weights]
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ Shapes are as in `_least_squares`. NaN marks a time point that did not converge.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,68 @@ from skneuro._types import Floats, Mask
 from skneuro.decoding._solvers._newton import solve_margins
 
 _MAX_STEPS = 100
+_MIN_VARIANCE = 1e-2  # of a feature in a fold, as a share of that in all trials
 
 
-def solve_one_vs_rest(
-    Z: Floats, signs: Floats, costs: Floats, loss: int, bias: float, bias_penalty: float
-) -> Floats:
-    """Fit one margin classifier per row of `signs` and `costs`, each (n_outputs, n_trials).
+@dataclass(frozen=True)
+class Margins:
+    """One two-class problem per output.
 
-    The intercept is the weight of a constant feature of value `bias`.
+    Attributes
+    ----------
+    signs, costs : arrays of shape (n_outputs, n_trials)
+    loss : int
+        One of those in `_losses`.
+    bias : float
+        The intercept is the weight of a constant feature of this value.
+    penalises_bias : bool
     """
 
-    def solve(features: Floats) -> Floats:
-        penalty = bias_penalty if bias else 1.0
-        pairs = zip(signs, costs, strict=True)
-        return np.stack([solve_margins(features, *pair, loss, bias, penalty) for pair in pairs], 1)
+    signs: Floats
+    costs: Floats
+    loss: int
+    bias: float
+    penalises_bias: bool
 
-    return _in_fewest_dimensions(Z, bias, solve)
+    def solve(self, Z: Floats) -> Floats:
+        """Fit on all trials."""
+
+        def solve(features: Floats) -> Floats:
+            origin = np.zeros((len(features), 1, features.shape[1]))
+            return self._solve(features, self.costs[None], origin, origin + 1)[0]
+
+        return _in_fewest_dimensions(Z, self.bias, solve)
+
+    def solve_folds(self, Z: Floats, fold_costs: Floats) -> Floats | None:
+        """Fit each fold as if after a `StandardScaler` of its own, but give weights on `Z`.
+
+        `Z` is standardised over all trials, and there must be an intercept. `fold_costs` has shape
+        (n_folds, n_outputs, n_trials), with 0 for a trial that is left out. So the folds differ
+        only in costs and penalties, and each starts from the solution for all trials. None means
+        that some fold's scale is too far from the common one.
+        """
+        costs = np.concatenate([self.costs[None], fold_costs])
+        is_used = costs[:, 0] > 0
+        shares = is_used / is_used.sum(axis=1, keepdims=True)
+        means = shares @ Z.mT
+        variances = np.stack([shares @ np.square(cell).T for cell in Z]) - means**2
+        if (variances < _MIN_VARIANCE * variances[:, :1]).any():
+            return None
+        weights = self._solve(Z, costs, means, np.where(variances > 0, variances, 1))[1:]
+        weights[..., -1] *= self.bias
+        return weights
+
+    def _solve(self, Z: Floats, costs: Floats, means: Floats, variances: Floats) -> Floats:
+        """Penalise the weights that features of these means and variances would get if scaled."""
+        penalties = np.zeros((*means.shape[:2], 2, Z.shape[1] + 1))
+        penalties[:, :, 0, :-1] = variances
+        if self.penalises_bias or not self.bias:
+            penalties[:, :, 1, :-1], penalties[:, :, 1, -1] = means / (self.bias or 1), 1
+        solutions = [
+            solve_margins(Z, signs, costs[:, output].copy(), penalties, self.loss, self.bias)
+            for output, signs in enumerate(self.signs)
+        ]
+        return np.stack(solutions, axis=2)
 
 
 def solve_multinomial(Z: Floats, codes: NDArray[Any], costs: Floats, bias: float) -> Floats:

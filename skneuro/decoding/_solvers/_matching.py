@@ -18,10 +18,10 @@ from sklearn.svm import LinearSVC
 
 from skneuro._seeds import draw_seed
 from skneuro._threads import workers
-from skneuro._types import Estimator, Floats, Indices
+from skneuro._types import Estimator, Floats, Indices, Mask
 from skneuro.decoding._cells._features import Block
 from skneuro.decoding._cells._table import equal_sizes
-from skneuro.decoding._solvers import _iterative, _lda, _newton
+from skneuro.decoding._solvers import _iterative, _lda, _losses
 from skneuro.decoding._solvers import _least_squares as closed_form
 from skneuro.decoding._solvers._reduction import Reduction
 
@@ -80,6 +80,11 @@ class Solver:
         return count_outputs(self.classes)
 
     @property
+    def _has_margins(self) -> bool:
+        """Whether each output is a two-class problem of its own, with an iterative solver."""
+        return self.is_iterative and (isinstance(self.final, LinearSVC) or self.n_outputs == 1)
+
+    @property
     def scaling(self) -> tuple[bool, bool]:
         """The scaler's ``with_mean`` and ``with_std``."""
         scaler = self.scaler
@@ -104,6 +109,10 @@ class Solver:
                 return _lda.solve_lda_folds(
                     block, targets, is_used, priors, final.shrinkage, self.scaling
                 )
+            if is_tall and self._starts_from_all_trials(is_used):
+                weights = self._solve_margins(block, targets, subsets)
+                if weights is not None:
+                    return weights
             if len(subsets) == 1 and np.array_equal(subsets[0], np.arange(len(targets))):
                 return self._bind_fold(targets)(block)[None]
             return np.stack(
@@ -116,6 +125,33 @@ class Solver:
             )
 
         return solve_folds
+
+    def _starts_from_all_trials(self, is_used: Mask) -> bool:
+        """Tell whether `Margins.solve_folds` applies, and is worth its one more fit."""
+        if not self._has_margins or not self.final.fit_intercept or not all(self.scaling):
+            return False
+        return len(is_used) > 2 and bool(is_used.mean() > 0.6)
+
+    def _solve_margins(
+        self, block: Block, targets: NDArray[Any], subsets: list[Indices]
+    ) -> Floats | None:
+        margins, series = self._margins(targets), block.series.copy()
+        costs = np.zeros((len(subsets), *margins.costs.shape))
+        for fold, subset in enumerate(subsets):
+            costs[fold][:, subset] = self._margins(targets[subset]).costs
+        means, scales = closed_form.standardize(series[None], True, True)
+        weights = np.zeros(
+            (len(subsets), len(block.index), self.n_outputs, block.index.shape[1] + 1)
+        )
+        for size, cells in equal_sizes(block.sizes):
+            found = margins.solve_folds(replace(block, series=series).stack(size, cells), costs)
+            if found is None:
+                return None
+            weights[:, cells, :, :size], weights[..., -1][:, cells] = (
+                found[..., :-1],
+                found[..., -1],
+            )
+        return closed_form.undo_scaling(weights, means[0, block.index], scales[0, block.index])
 
     def _bind_fold(self, targets: NDArray[Any]) -> Callable[[Block], Floats]:
         solve = partial(self._solve_if_convergent, self._bind_final(targets))
@@ -154,38 +190,41 @@ class Solver:
         ridge = partial(closed_form.solve_ridge, alpha=getattr(final, "alpha", 0))
         if self.classes is None:
             return lambda Z: ridge(Z, targets[None], np.ones(n), fit_intercept=final.fit_intercept)
-        counts = np.bincount(targets)
         if isinstance(final, LinearDiscriminantAnalysis):
             priors = self._priors(targets)
             if final.solver == "svd":
                 return lambda Z: _lda.solve_lda_svd(Z, targets, priors, final.tol)
             return lambda Z: _lda.solve_lda(Z, targets, priors, final.shrinkage)
-        if final.class_weight == "balanced":
-            weights = (n / len(counts) / counts)[targets]
-        else:
-            given = final.class_weight or {}
-            weights = np.array([given.get(label, 1.0) for label in self.classes], float)[targets]
-        positives = np.arange(len(counts)) if len(counts) > 2 else np.array([1])
-        signs = np.where(targets == positives[:, None], 1.0, -1.0)
+        if self._has_margins:
+            return self._margins(targets).solve
+        signs, weights = self._signs_and_weights(targets)
         if isinstance(final, RidgeClassifier):
             return lambda Z: ridge(Z, signs, weights, fit_intercept=final.fit_intercept)
-        return _bind_iterative(final, targets, signs, weights)
+        bias = float(final.fit_intercept)
+        return lambda Z: _iterative.solve_multinomial(Z, targets, final.C * weights, bias)
 
+    def _signs_and_weights(self, codes: NDArray[Any]) -> tuple[Floats, Floats]:
+        """Return each output's side of each trial, and the weight of the trial's class."""
+        assert self.classes is not None
+        counts, given = np.bincount(codes), self.final.class_weight or {}
+        if given == "balanced":
+            weights = len(codes) / len(counts) / counts
+        else:
+            weights = np.array([given.get(label, 1.0) for label in self.classes], float)
+        positives = np.arange(len(counts)) if len(counts) > 2 else np.array([1])
+        return np.where(codes == positives[:, None], 1.0, -1.0), weights[codes]
 
-def _bind_iterative(
-    final: Estimator, codes: NDArray[Any], signs: Floats, weights: Floats
-) -> Callable[[Floats], Floats]:
-    is_svm = isinstance(final, LinearSVC)
-    liblinear = is_svm or final.solver == "liblinear"  # which penalises the intercept
-    bias = float(final.fit_intercept * (final.intercept_scaling if liblinear else 1))
-    if len(signs) > 1 and not is_svm:
-        return lambda Z: _iterative.solve_multinomial(Z, codes, final.C * weights, bias)
-    # One against the rest, liblinear weights the one class and not the rest.
-    costs = final.C * np.where((signs > 0) | (len(signs) == 1), weights, 1.0)
-    loss = _newton.LOGISTIC
-    if is_svm:
-        loss = _newton.HINGE if final.loss == "hinge" else _newton.SQUARED_HINGE
-    return lambda Z: _iterative.solve_one_vs_rest(Z, signs, costs, loss, bias, float(liblinear))
+    def _margins(self, codes: NDArray[Any]) -> _iterative.Margins:
+        final, (signs, weights) = self.final, self._signs_and_weights(codes)
+        is_svm = isinstance(final, LinearSVC)
+        liblinear = is_svm or final.solver == "liblinear"  # which penalises the intercept
+        bias = float(final.fit_intercept * (final.intercept_scaling if liblinear else 1))
+        # One against the rest, liblinear weights the one class and not the rest.
+        costs = final.C * np.where((signs > 0) | (len(signs) == 1), weights, 1.0)
+        loss = _losses.LOGISTIC
+        if is_svm:
+            loss = _losses.HINGE if final.loss == "hinge" else _losses.SQUARED_HINGE
+        return _iterative.Margins(signs, costs, loss, bias, liblinear)
 
 
 def find_solver(

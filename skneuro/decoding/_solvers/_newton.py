@@ -1,8 +1,10 @@
-"""Newton's method for two-class margin losses, warm-started from one time point to the next.
+"""Newton's method for two-class margin losses, each fit starting from a similar one.
 
-It minimises ``sum(penalty * w^2) / 2 + sum(costs * loss(w @ A))``, where a column of ``A`` is a
-trial's features times its sign. The hinge has no curvature, so it is solved by an augmented
-Lagrangian: a sequence of smooth problems whose multipliers converge to the exact dual solution.
+It minimises ``w' P w / 2 + sum(costs * loss(w @ A))``, where a column of ``A`` is a trial's
+features times its sign. The hinge has no curvature, so it is solved by an augmented Lagrangian: a
+sequence of smooth problems whose multipliers converge to the exact dual solution.
+
+A `penalty` has two rows, d and u, which stand for ``P = diag(d) + u u'``.
 """
 
 import math
@@ -11,63 +13,125 @@ from typing import Any
 import numpy as np
 
 from skneuro._types import Floats
-from skneuro.decoding._solvers._small_matrices import cholesky, compiled, dot, solve_cholesky
+from skneuro.decoding._solvers._losses import HINGE, LOGISTIC, derivatives, line_search
+from skneuro.decoding._solvers._small_matrices import (
+    MIN_BLAS_ROWS,
+    cholesky,
+    compiled,
+    dot,
+    solve_cholesky,
+)
 
-SQUARED_HINGE, LOGISTIC, HINGE = range(3)
 _TOLERANCE = 1e-10  # on the objective, relative
+_NEGLIGIBLE = 1e-5  # weights whose penalty is this share of the objective are near the tolerance
 _MAX_STEPS, _MAX_ROUNDS = 200, 60
-_SMALL = 12  # features; below this, calling BLAS costs more than the product
+_FEATURES_PER_STEP = 12  # a new Hessian costs about one step for each so many features
 
 
 @compiled
 def solve_margins(
-    Z: Floats, signs: Floats, costs: Floats, loss: int, bias: float, bias_penalty: float
+    Z: Floats, signs: Floats, costs: Floats, penalties: Floats, loss: int, bias: float
 ) -> Floats:
-    """Solve each time point of `Z` (n_times, n_features, n_trials); NaN if not converged.
+    """Solve several problems in each cell of `Z` (n_cells, n_features, n_trials).
 
-    The last weight is that of an added constant feature of value `bias`.
+    The problems differ in their `costs` (n_problems, n_trials) and `penalties` (n_cells,
+    n_problems, 2, n_features + 1). The first starts from the cell before, and the others from the
+    first. The weights have shape (n_problems, n_cells, n_features + 1), and are NaN if they did
+    not converge. The last is that of an added constant feature of value `bias`.
     """
-    n_times, p, n = len(Z), Z.shape[1] + 1, Z.shape[2]
-    a, penalty = np.empty((p, n)), np.ones(p)
-    penalty[-1] = bias_penalty
-    weights = np.zeros((n_times + 1, p))
-    by_trial, by_feature, matrices = np.empty((7, n)), np.empty((2, p)), np.empty((2, p, p))
-    margins, duals, in_hessian, pull = by_trial[0], by_trial[1], by_trial[2], by_trial[3]
-    scratch, changed = np.empty((3, p * n)), np.empty(n, dtype=np.uintp)
-    total_cost = dot(costs, np.ones(n))
-    for t in range(n_times):
-        w = weights[t + 1]
+    p, n = Z.shape[1] + 1, Z.shape[2]
+    a, weights = np.empty((p, n)), np.zeros((len(costs), len(Z), p))
+    by_trial, by_feature, matrices = np.zeros((7, n)), np.zeros((4, p)), np.zeros((2, p, p))
+    first_trials, first_matrices = np.empty((3, n)), np.empty((2, p, p))
+    work = by_trial, by_feature, matrices, np.empty((3, p * n)), np.empty(n, dtype=np.uintp)
+    for t in range(len(Z)):
         for j in range(p - 1):
             for i in range(n):
                 a[j, i] = Z[t, j, i] * signs[i]
         for i in range(n):
             a[-1, i] = bias * signs[i]
-        margins[:], duals[:], in_hessian[:], matrices[0] = 0, 0, 0, 0
-        for j in range(p):
-            matrices[0, j, j] = penalty[j]
-        # The hinge starts rounded off, and each round sharpens it. Few features can start sharper.
-        sharpness = (10 if p < _SMALL else 3) * total_cost / n
-        _line_search(a, w, weights[t], costs, penalty, loss, sharpness, by_trial)
-        converged = False
-        for _ in range(_MAX_ROUNDS):
-            converged = _descend(
-                a, w, costs, penalty, loss, sharpness, _TOLERANCE * total_cost,
-                by_trial, by_feature, matrices, scratch, changed,
-            )  # fmt: skip
-            if loss != HINGE or not converged:
-                break
-            gap, dual_total = 0.0, 0.0
-            for i in range(n):
-                duals[i] = pull[i]
-                dual_total += pull[i]
-                gap += costs[i] * max(0.0, 1 - margins[i]) - pull[i] * (1 - margins[i])
-            converged = gap <= 10 * _TOLERANCE * dual_total
-            if converged:
-                break
-            sharpness = min(3 * sharpness, 1e5 * total_cost / n)
-        if not converged:
-            w[:] = np.nan
-    return weights[1:]
+        first, start = weights[0, t], weights[0, t - 1].copy()
+        is_solved = _solve_anew(a, first, start, costs[0], penalties[t, 0], loss, work)
+        if len(costs) > 1:
+            _add_penalty(penalties[t, 0], -1.0, matrices[0])
+            _copy(by_trial[:3], first_trials)
+            _copy(matrices, first_matrices)
+        for k in range(1, len(costs)):
+            w, penalty, is_found = weights[k, t], penalties[t, k], False
+            if is_solved:
+                _copy(first, w)
+                _copy(first_trials, by_trial[:3])
+                _copy(first_matrices, matrices)
+                _add_penalty(penalty, 1.0, matrices[0])
+                is_found = _solve(a, w, costs[k], penalty, loss, True, work)
+            # The first problem has seen this one's test trials. If the right weights are 0, what
+            # is left of its solution would decide their order.
+            if not is_found or dot(w[:-1], w[:-1]) < _NEGLIGIBLE * by_trial[3].sum():
+                _solve_anew(a, w, np.zeros(p), costs[k], penalty, loss, work)
+    return weights
+
+
+@compiled
+def _copy(source: Floats, target: Floats) -> None:
+    values, copies = source.reshape(-1), target.reshape(-1)
+    for i in range(len(values)):
+        copies[i] = values[i]
+
+
+@compiled
+def _add_penalty(penalty: Floats, sign: float, hessian: Floats) -> None:
+    for j in range(len(hessian)):
+        hessian[j, j] += sign * penalty[0, j]
+        weight = sign * penalty[1, j]
+        if weight != 0:
+            for k in range(np.uintp(j), np.uintp(len(hessian))):
+                hessian[j, k] += weight * penalty[1, k]
+
+
+@compiled
+def _first_sharpness(costs: Floats, n_weights: int) -> float:
+    """Round the hinge off, for each round to sharpen it. Few features can start sharper."""
+    return float((10 if n_weights < MIN_BLAS_ROWS else 3) * costs.mean())
+
+
+@compiled
+def _solve_anew(
+    a: Floats, w: Floats, direction: Floats, costs: Floats, penalty: Floats, loss: int, work: Any
+) -> bool:
+    """Solve from the best multiple of `direction`, and forget all other problems."""
+    by_trial, matrices = work[0], work[2]
+    w[:], by_trial[:3], matrices[0] = 0, 0, 0
+    _add_penalty(penalty, 1.0, matrices[0])
+    sharpness = _first_sharpness(costs, len(w))
+    derivatives(by_trial[0], costs, by_trial[1], loss, sharpness, by_trial[3], by_trial[4])
+    line_search(a, w, direction, costs, penalty, loss, sharpness, by_trial)
+    is_solved = _solve(a, w, costs, penalty, loss, False, work)
+    if not is_solved:
+        w[:] = np.nan
+    return bool(is_solved)
+
+
+@compiled
+def _solve(
+    a: Floats, w: Floats, costs: Floats, penalty: Floats, loss: int, is_near: bool, work: Any
+) -> bool:
+    """Go on from `w`. If it `is_near`, `work` holds the state of a similar, solved problem."""
+    margins, duals, pull = work[0][0], work[0][1], work[0][3]
+    sharpness, mean_cost = _first_sharpness(costs, len(w)), costs.mean()
+    tolerance = _TOLERANCE * mean_cost * len(costs)
+    for _ in range(_MAX_ROUNDS):
+        converged = _descend(a, w, costs, penalty, loss, sharpness, tolerance, is_near, work)
+        if loss != HINGE or not converged:
+            return bool(converged)
+        gap, dual_total = 0.0, 0.0
+        for i in range(len(costs)):
+            duals[i] = pull[i]
+            dual_total += pull[i]
+            gap += costs[i] * max(0.0, 1 - margins[i]) - pull[i] * (1 - margins[i])
+        if gap <= 10 * _TOLERANCE * dual_total:
+            return True
+        sharpness = min(3 * sharpness, 1e5 * mean_cost)
+    return False
 
 
 @compiled
@@ -79,111 +143,64 @@ def _descend(
     loss: int,
     sharpness: float,
     tolerance: float,
-    by_trial: Floats,
-    by_feature: Floats,
-    matrices: Floats,
-    scratch: Floats,
-    changed: Any,
+    has_factor: bool,
+    work: Any,
 ) -> bool:
-    """Take Newton steps until the objective can fall by no more than `tolerance`."""
+    """Take Newton steps until the objective can fall by no more than `tolerance`.
+
+    The logistic loss changes every trial's curvature at each step, but only a little. So an old
+    Hessian preconditions conjugate gradients, for as long as that is the cheaper way.
+    """
+    by_trial, by_feature, matrices, scratch, changed = work
     margins, duals, in_hessian = by_trial[0], by_trial[1], by_trial[2]
-    pull, curvature = by_trial[3], by_trial[4]
-    descent, step, hessian, factor = by_feature[0], by_feature[1], matrices[0], matrices[1]
-    _derivatives(margins, costs, duals, loss, sharpness, pull, curvature)
+    pull, curvature, hessian, factor = by_trial[3], by_trial[4], matrices[0], matrices[1]
+    descent, step, direction, last_step = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
+    hessian_cost = len(w) // _FEATURES_PER_STEP if loss == LOGISTIC else 0
+    last_gain = np.inf
+    derivatives(margins, costs, duals, loss, sharpness, pull, curvature)
     for n_steps in range(_MAX_STEPS):
-        for j in range(len(w)):
-            descent[j] = dot(a[j], pull) - penalty[j] * w[j]
-        # The last Hessian is good enough to see that nothing is left to gain.
-        if n_steps and solve_cholesky(factor, descent, step) <= 1e-3 * tolerance:
-            return True
-        _update_hessian(a, curvature, in_hessian, hessian, scratch, changed)
-        cholesky(hessian, factor)
-        gain = solve_cholesky(factor, descent, step)
+        _negated_gradient(a, w, pull, penalty, descent)
+        keeps_factor, gain = False, 0.0
+        if n_steps or (has_factor and hessian_cost > 1):
+            gain = solve_cholesky(factor, descent, step)
+            # The last Hessian is good enough to see that nothing is left to gain.
+            goal = _TOLERANCE * pull.sum() if hessian_cost > 1 else 1e-3 * tolerance
+            if gain <= goal:
+                return True
+            # Would this rate reach the goal in about the time that a new Hessian takes?
+            keeps_factor = hessian_cost > 1 and gain * (gain / last_gain) ** hessian_cost <= goal
+            # A similar problem's is given time, since conjugate gradients start slowly.
+            keeps_factor |= has_factor and hessian_cost > 1 and n_steps < 2 * hessian_cost
+        if keeps_factor:
+            carried = max(0.0, (gain - dot(descent, last_step)) / last_gain)  # Polak and Ribière
+            if carried * dot(descent, direction) < -gain / 2:
+                carried = 0.0
+        else:
+            _update_hessian(a, curvature, in_hessian, hessian, scratch, changed)
+            cholesky(hessian, factor)
+            gain, carried = solve_cholesky(factor, descent, step), 0.0
         if not math.isfinite(gain):
             return False
-        _line_search(a, w, step, costs, penalty, loss, sharpness, by_trial)
-        if gain <= tolerance:
+        for j in range(len(w)):
+            direction[j] = step[j] + carried * direction[j] if carried else step[j]
+            last_step[j] = step[j]
+        line_search(a, w, direction, costs, penalty, loss, sharpness, by_trial)
+        if gain <= tolerance and not keeps_factor:
             return True
+        last_gain = gain
     return False
 
 
 @compiled
-def _derivatives(
-    margins: Floats,
-    costs: Floats,
-    duals: Floats,
-    loss: int,
-    sharpness: float,
-    pull: Floats,
-    curvature: Floats,
-) -> None:
-    """Set each trial's negated first derivative, and its second, with respect to its margin."""
-    if loss == SQUARED_HINGE:
-        for i in range(len(margins)):
-            curvature[i] = 2 * costs[i] * (margins[i] < 1)
-            pull[i] = curvature[i] * (1 - margins[i])
-    elif loss == LOGISTIC:
-        for i in range(len(margins)):
-            wrong = 1 / (1 + math.exp(margins[i]))
-            pull[i] = costs[i] * wrong
-            curvature[i] = pull[i] * (1 - wrong)
+def _negated_gradient(a: Floats, w: Floats, pull: Floats, penalty: Floats, descent: Floats) -> None:
+    if len(w) < MIN_BLAS_ROWS:
+        for j in range(len(w)):
+            descent[j] = dot(a[j], pull)
     else:
-        for i in range(len(margins)):
-            free = duals[i] + sharpness * (1 - margins[i])
-            pull[i] = min(max(free, 0.0), costs[i])
-            curvature[i] = sharpness * (pull[i] == free)
-
-
-@compiled
-def _line_search(
-    a: Floats,
-    w: Floats,
-    step: Floats,
-    costs: Floats,
-    penalty: Floats,
-    loss: int,
-    sharpness: float,
-    by_trial: Floats,
-) -> None:
-    """Move `w` along `step` to near the minimum, and leave the derivatives there."""
-    margins, duals, pull, curvature = by_trial[0], by_trial[1], by_trial[3], by_trial[4]
-    change, moved = by_trial[5], by_trial[6]
-    change[:] = 0
-    base, bend = 0.0, 0.0
+        np.dot(a, pull, descent)
+    along = dot(penalty[1], w)
     for j in range(len(w)):
-        along, row = step[j], a[j]
-        base += penalty[j] * w[j] * along
-        bend += penalty[j] * along * along
-        for i in range(len(change)):
-            change[i] += along * row[i]
-    if base == 0:  # from w = 0, where the derivatives are not known yet
-        _derivatives(margins, costs, duals, loss, sharpness, pull, curvature)
-    first_slope = base - dot(pull, change)
-    if not first_slope < 0:
-        return
-    # The slope rises with the length: find its zero by Newton's method inside a bracket.
-    length, low, high = 1.0, 0.0, np.inf
-    for attempt in range(60):
-        for i in range(len(change)):
-            moved[i] = margins[i] + length * change[i]
-        _derivatives(moved, costs, duals, loss, sharpness, pull, curvature)
-        slope, rise = base + length * bend, bend
-        for i in range(len(change)):
-            slope -= pull[i] * change[i]
-            rise += curvature[i] * change[i] * change[i]
-        if abs(slope) <= -0.1 * first_slope or attempt == 59:
-            break
-        if slope < 0:
-            low = length
-        else:
-            high = length
-        length -= slope / rise
-        if not low < length < high:
-            length = (low + high) / 2 if high < np.inf else 2 * low
-    for j in range(len(w)):
-        w[j] += length * step[j]
-    for i in range(len(change)):
-        margins[i] = moved[i]
+        descent[j] -= penalty[0, j] * w[j] + along * penalty[1, j]
 
 
 @compiled
@@ -208,7 +225,7 @@ def _update_hessian(
             plain[j, k] = a[j, changed[k]]
         for k in range(n_changed):
             scaled[j, k] = plain[j, k] * increase[k]
-    if p < _SMALL:
+    if p < MIN_BLAS_ROWS:
         for j in range(p):
             for k in range(j, p):
                 hessian[j, k] += dot(plain[j], scaled[k])

@@ -7,7 +7,7 @@ from skneuro._types import Floats
 
 _MAX_TILED_ROWS = 96  # beyond this, BLAS is the faster way to a Gram matrix
 _PANEL_ROWS = 32
-_MIN_BLAS_ROWS = 12  # below this, calling BLAS costs more than the product
+MIN_BLAS_ROWS = 12  # below this, calling BLAS costs more than the product
 _SHORT_ROW = 64  # too short for vectorised sums, and for skipping the lower triangle to pay
 
 # Sums may be reordered, which lets them vectorise; NaN keeps its meaning.
@@ -18,7 +18,7 @@ compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 def upper_gram(rows: Floats, gram: Floats) -> None:
     """Fill the upper triangle of ``rows @ rows.T``. Some entries below it are written too."""
     p = len(rows)
-    if p >= _MIN_BLAS_ROWS and rows.shape[1] <= _SHORT_ROW:
+    if p >= MIN_BLAS_ROWS and rows.shape[1] <= _SHORT_ROW:
         np.dot(rows, rows.T, gram)
         return
     if p <= _MAX_TILED_ROWS:

@@ -168,7 +168,9 @@ class CrossValidation:
             others = _mean_of_others(y, test) if rate else None
             held_out = HeldOut(np.hstack([y[i] for i in test]).T, others, step_groups)
             self.n_scored[fold] += held_out.varies.sum()
-            averages: dict[Key, Average] = defaultdict(lambda: Average(self.combine))
+            averages: dict[Key, Average] = defaultdict(
+                lambda: Average(self.combine, solver.temperature)
+            )
             for mixture, names in users.items():
                 for fit in solver.fit(np.array(mixture), targets):
                     predictions = fit.predict(prepared)

@@ -125,7 +125,7 @@ class BandedRidge(RegressorMixin, BaseEstimator):
             mixtures = list_mixtures(layers, len(names), solver.n_mixtures, self.combine, seed)
             fits = threads.map(lambda mixture: solver.fit(mixture, targets), mixtures)
             self._solver, self._fits = solver, [fit for several in fits for fit in several]
-        shares = Average(self.combine)
+        shares = Average(self.combine, solver.temperature)
         for fit in self._fits:
             shares.add(fit.merit, np.outer(fit.mixture, np.ones(len(fit.merit))))
         self.layer_weights_ = pd.DataFrame(shares.mean, index=pd.Index(names, name="layer"))
@@ -144,7 +144,8 @@ class BandedRidge(RegressorMixin, BaseEstimator):
             X = validate_data(self, X, reset=False)
         else:
             X = self._check_courses(X, reset=False)
-        prepared, average = self._solver.prepare(self._by_layer(X)), Average(self.combine)
+        prepared = self._solver.prepare(self._by_layer(X))
+        average = Average(self.combine, self._solver.temperature)
         for fit in self._fits:
             average.add(fit.merit, fit.predict(prepared))
         if self.sfreq is None:

@@ -49,7 +49,7 @@ class KernelSolver:
     serves every penalty, where leave-one-out errors need one for each.
     """
 
-    n_mixtures, block_size = 24, 2048
+    n_mixtures, block_size, temperature = 24, 2048, 8
 
     def __init__(self, layers: Sequence[NDArray[Any]]) -> None:
         self.scales = [_offsets_and_gains(layer) for layer in layers]

@@ -62,7 +62,7 @@ class LaggedSolver:
     and keeps the leading components of the whole.
     """
 
-    n_mixtures, block_size = 0, 512
+    n_mixtures, block_size, temperature = 0, 512, 3
 
     def __init__(
         self, layers: Sequence[Courses], sfreq: float, lags: ArrayLike, n_components: int | None

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from skneuro._types import Floats
 
-# A likelihood trusts its model too much, so differences in merit count for a third.
-TEMPERATURE = 3.0
 _CONCENTRATIONS = (0.1, 1.0)  # of the random mixtures: some lean on few layers, and some on many
 
 
@@ -34,11 +32,12 @@ def list_mixtures(
 class Average:
     """A running mean of arrays of shape (n, n_targets), each weighted by exp(its target's merit).
 
-    With ``combine="best"``, only the highest merit counts.
+    A likelihood trusts its model too much, so merits are divided by a `temperature`. With
+    ``combine="best"``, only the highest merit counts.
     """
 
-    def __init__(self, combine: str) -> None:
-        self.temperature = TEMPERATURE if combine == "average" else 1e-9
+    def __init__(self, combine: str, temperature: float) -> None:
+        self.temperature = temperature if combine == "average" else 1e-9
         self.best: Any = -np.inf
         self.weight: Any = 0.0
         self.mean: Any = 0.0

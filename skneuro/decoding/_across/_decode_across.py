@@ -50,6 +50,7 @@ def decode_across_subjects(
     """Test each person with a decoder that was trained on all the others.
 
     Each person's trials are z-scored on their own, at each channel and time, without their labels.
+    For regression, so are their targets.
     Channels and events are matched by name. If everyone's labels take a like course in time, that
     course is regressed out of the training trials, so that drift which people share is no effect.
 

@@ -69,22 +69,31 @@ def solve_cells(
     matrices, trials = np.zeros((n_folds + 2, width**2)), np.empty((2, width * (largest + 1)))
     means, variances = np.empty((2, n_folds, n_classes, width))
     amounts = np.full((n_folds, n_classes), shrinkage)
-    by_feature, lengths, chosen = np.empty((4, width)), np.empty(largest), members.copy()
+    by_feature, lengths, chosen = np.empty((4, width)), np.empty(len(members)), members.copy()
+    # Only a fold that leaves trials out may need the values as they were.
+    centred = series if is_used.all() else np.empty_like(series)
+    centres, is_ready = np.empty((len(series), n_classes)), np.zeros(len(series), np.bool_)
     for cell in range(len(index)):
         p, rows = sizes[cell], index[cell]
+        for row in rows[:p]:
+            if not is_ready[row]:  # once for all cells that share it, and in the cache for this one
+                _centre_classes(series[row], members, bounds, lengths, centred[row], centres[row])
+                is_ready[row] = True
         total, scatter = matrices[-1, : p * p].reshape(p, p), matrices[-2, : p * p].reshape(p, p)
         centre, shift, precisions = by_feature[0, :p], by_feature[1, :p], by_feature[2, :p]
         for code in range(n_classes):
             low, high = bounds[code], bounds[code + 1]
             whole = trials[0, : p * (high - low)].reshape(p, high - low)
-            if n_folds > 1:
-                _read_centred(series, rows, members[low:high], whole, centre)
-                upper_gram(whole, total)
+            for j in range(p):
+                centre[j], values = centres[rows[j], code], centred[rows[j], low:high]
+                for i in range(len(values)):
+                    whole[j, i] = values[i]
+            upper_gram(whole, total)
             for fold in range(n_folds):
                 n, order, mean = counts[fold, code], places[fold, low:high], means[fold, code]
-                is_subtracted = n_folds > 1 and 2 * n >= high - low
-                if is_subtracted:
-                    is_subtracted = _leave_out(whole, total, order[n:], trials[1], shift, scatter)
+                is_subtracted = 2 * n >= high - low and _leave_out(
+                    whole, total, order[n:], trials[1], shift, scatter
+                )
                 if is_subtracted:
                     part = whole
                     for j in range(p):
@@ -103,9 +112,9 @@ def solve_cells(
                     n_varied += scatter[j, j] > 0
                 if shrinkage == AUTOMATIC:
                     _square_lengths(part, shift, precisions, lengths)
-                    fourth = 0.0
-                    for i in range(n):
-                        fourth += lengths[order[i] if is_subtracted else np.uintp(i)] ** 2
+                    for i in order[n:] if is_subtracted else order[:0]:
+                        lengths[i] = 0
+                    fourth = dot(lengths[: part.shape[1]], lengths[: part.shape[1]])
                     norm = _correlation_norm(scatter, precisions) / n**2
                     amounts[fold, code] = ledoit_wolf(norm, fourth / n, n_varied / p, p, n)
                 weight = priors[fold, code] * (1 - amounts[fold, code]) / n
@@ -130,6 +139,19 @@ def solve_cells(
 
 
 @compiled
+def _centre_classes(
+    values: Floats, members: Indices, bounds: Indices, scratch: Floats, centred: Floats, means: Floats
+) -> None:
+    """Sort one series by class into `centred`, which may be `values`, without the `means`."""
+    for i in range(len(values)):
+        scratch[i] = values[i]
+    for i in range(len(values)):
+        centred[i] = scratch[np.uintp(members[i])]
+    for code in range(len(means)):
+        means[code] = standardize_series(centred[bounds[code] : bounds[code + 1]], True, False)[0]
+
+
+@compiled
 def _read_centred(
     series: Floats, rows: Indices, columns: Indices, part: Floats, means: Floats
 ) -> None:
@@ -147,7 +169,12 @@ def _leave_out(
 ) -> bool:
     """Find the other trials' mean and scatter from those of all. Tell whether that was accurate."""
     p, n_out = len(whole), len(left_out)
-    n = whole.shape[1] - n_out
+    n, remainder, everything = whole.shape[1] - n_out, scatter.reshape(-1), total.reshape(-1)
+    if n_out == 0:
+        shift[:] = 0
+        for i in range(len(remainder)):
+            remainder[i] = everything[i]
+        return True
     removed = scratch[: p * (n_out + 1)].reshape(p, n_out + 1)
     for j in range(p):
         summed = 0.0
@@ -158,7 +185,6 @@ def _leave_out(
         shift[j] = -summed / n
         removed[j, n_out] = summed / np.sqrt(n)  # moves the scatter to the new mean
     upper_gram(removed, scatter)
-    remainder, everything = scatter.reshape(-1), total.reshape(-1)
     for i in range(len(remainder)):
         remainder[i] = everything[i] - remainder[i]
     n_inaccurate = 0

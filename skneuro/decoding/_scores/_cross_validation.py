@@ -80,8 +80,8 @@ class CrossValidation:
         """
         folds, scores = self.folded.folds, []
         sums, counts = None, np.zeros(len(self.folded.test.targets))
-        parts = range(len(self._parts))
-        jobs = [_Job(group, part, None, score, decide) for group in self._groups for part in parts]
+        groups, parts = self._group_folds(decide), range(len(self._parts))
+        jobs = [_Job(group, part, None, score, decide) for group in groups for part in parts]
         for job, results in zip(jobs, self._map(jobs, len(jobs), "Folds"), strict=True):
             scores.append([fold_scores for fold_scores, _ in results])
             if decide:
@@ -100,7 +100,7 @@ class CrossValidation:
         With confounds, only what they leave of the trials moves (Freedman and Lane, 1983). So
         labels and confounds stay as related as they really are.
         """
-        groups, parts = self._groups, range(len(self._parts))
+        groups, parts = self._group_folds(decide=False), range(len(self._parts))
         jobs = (_Job(group, part, order) for order in orders for group in groups for part in parts)
         results = self._on_residuals()._map(
             jobs, n_orders * len(groups) * len(parts), "Permutations"
@@ -122,20 +122,6 @@ class CrossValidation:
         return bool(np.ptp(counts if counts.all() else counts.sum(axis=0), axis=-1).any())
 
     @cached_property
-    def _groups(self) -> list[_Group]:
-        """Group the folds if they differ only in which trials they take, and not in cleaning."""
-        folds, size = self.folded.folds, 1
-        is_plain = self.folded.train.trials.confounds is None and all(
-            fold.nuisance is None
-            and fold.train.shape[1] == 1
-            and np.bincount(fold.train[:, 0] % len(self.folded.train.targets)).max() == 1
-            for fold in folds
-        )
-        if is_plain and self.decoder.solver is not None:
-            size = max(1, min(_GROUP_FOLDS, _GROUP_VALUES // self.cells.channels.shape[1] ** 2))
-        return [_Group.of(folds[at : at + size]) for at in range(0, len(folds), size)]
-
-    @cached_property
     def _parts(self) -> list[tuple[slice, slice]]:
         """Divide the rows of the training and the test table alike, and keep lines whole."""
         n_train, n_test = 1, 1
@@ -149,6 +135,25 @@ class CrossValidation:
             (slice(at * n_train, (at + step) * n_train), slice(at * n_test, (at + step) * n_test))
             for at in range(0, len(self.cells) // n_train, step)
         ]
+
+    def _group_folds(self, decide: bool) -> list[_Group]:
+        """Group the folds if they differ only in which trials they take, and not in cleaning."""
+        folds, train, solver = self.folded.folds, self.folded.train, self.decoder.solver
+        n_trials, size = len(train.targets), 1
+        is_plain = train.trials.confounds is None and all(
+            fold.nuisance is None
+            and fold.train.shape[1] == 1
+            and np.bincount(fold.train[:, 0] % n_trials).max() == 1  # no trial is taken twice
+            for fold in folds
+        )
+        if is_plain and solver is not None:
+            # A group's covariances, weights and decision values are all in memory at once.
+            size = min(_GROUP_FOLDS, _GROUP_VALUES // self.cells.channels.shape[1] ** 2)
+            size = min(size, n_trials // (2 * solver.n_outputs))
+            if decide:
+                size = min(size, len(self.folded.test.targets) // len(folds[0].held_out) + 1)
+        size = max(1, size)
+        return [_Group.of(folds[at : at + size]) for at in range(0, len(folds), size)]
 
     def _on_residuals(self) -> Self:
         train, test = self.folded.train, self.folded.test

@@ -10,8 +10,9 @@ from sklearn.base import clone
 from skneuro._types import Estimator, Indices
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._solvers._fitted import GeneralModels, LinearModels, Models, Observer
-from skneuro.decoding._solvers._matching import Solver, check_estimator, find_solver, seeded
+from skneuro.decoding._solvers._matching import check_estimator, find_solver, seeded
 from skneuro.decoding._solvers._named import Named
+from skneuro.decoding._solvers._solver import Solver
 from skneuro.decoding._trials._task import Task
 
 

@@ -14,8 +14,9 @@ from skneuro._threads import workers
 from skneuro._types import Estimator, Floats, Indices
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells, equal_sizes
-from skneuro.decoding._solvers._matching import Solver, count_outputs, split_steps
+from skneuro.decoding._solvers._matching import split_steps
 from skneuro.decoding._solvers._reduction import projection
+from skneuro.decoding._solvers._solver import Solver, count_outputs
 
 _TILE_VALUES = 2**17  # responses that are scored while still in the cache
 _TEST_BLOCK_VALUES = 2**22

@@ -140,7 +140,12 @@ def solve_cells(
 
 @compiled
 def _centre_classes(
-    values: Floats, members: Indices, bounds: Indices, scratch: Floats, centred: Floats, means: Floats
+    values: Floats,
+    members: Indices,
+    bounds: Indices,
+    scratch: Floats,
+    centred: Floats,
+    means: Floats,
 ) -> None:
     """Sort one series by class into `centred`, which may be `values`, without the `means`."""
     for i in range(len(values)):

@@ -8,6 +8,7 @@ from skneuro._types import Floats
 from skneuro.decoding._solvers._small_matrices import MIN_BLAS_ROWS, compiled, dot
 
 SQUARED_HINGE, LOGISTIC, HINGE = range(3)
+_OVERSHOOT = 1.6
 _TAYLOR = tuple(1 / math.factorial(degree) for degree in range(13, -1, -1))
 
 
@@ -81,6 +82,7 @@ def line_search(
     first_slope = base - dot(pull, change)
     if not first_slope < 0:
         return
+    doubled_loss = pull.sum() - dot(pull, margins) if loss == SQUARED_HINGE else 0.0
     # The slope rises with the length: find its zero by Newton's method inside a bracket.
     length, low, high = 1.0, 0.0, np.inf
     for attempt in range(60):
@@ -100,6 +102,17 @@ def line_search(
         length -= slope / rise
         if not low < length < high:
             length = (low + high) / 2 if high < np.inf else 2 * low
+    if loss == SQUARED_HINGE and length < 0.5 and base != 0:
+        # Trials that cross the margin cut this step short. Going further brings more of them into
+        # the next Hessian, which saves steps. The objective must still fall.
+        for tried in (_OVERSHOOT * length, length):
+            for i in range(len(change)):
+                moved[i] = margins[i] + tried * change[i]
+            derivatives(moved, costs, duals, loss, sharpness, pull, curvature)
+            added_loss = (pull.sum() - dot(pull, moved) - doubled_loss) / 2
+            if added_loss + tried * base + tried**2 * bend / 2 < 0.01 * tried * first_slope:
+                length = tried
+                break
     for j in range(len(w)):
         w[j] += length * step[j]
     for i in range(len(change)):

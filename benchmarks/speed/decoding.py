@@ -93,10 +93,10 @@ for work, name, shapes in [
 ]:
     add(f"{work}, {name}", "`decode`", "{}", shapes)(partial(decoding, work == "Generalise", name))
 for name, shapes, target in [
-    ("LDA", ("900x272x60", "1000x306x60"), 25),
+    ("LDA", ("1000x306x60",), 25),
     ("squared hinge", ("1000x306x60",), 20),
     ("logistic", ("1000x306x60",), 20),
-    ("hinge", ("900x272x20",), 20),
+    ("hinge", ("900x272x16",), 20),
     ("squared hinge", ("360x60x180",), 40),
     ("hinge", ("360x60x180",), 40),
     *((name, ("200x3x111",), 150) for name in ("LDA", "squared hinge", "logistic", "hinge")),
@@ -145,8 +145,8 @@ for work, through, layout in [
     add(work, through, "{}", SHAPES)(partial(default_folds, layout))
 
 
-@add("Generalise, logistic, target 20x", "`TimeGeneralizer`", "{}", SHAPES)
-def _(shape: str) -> Job:
+def generalizer(shape: str) -> Job:
+    """Fit on four fifths of the trials, and score on the rest."""
     X, y = simulate(parse(shape))
     train, test = (X[: -len(y) // 5], y[: -len(y) // 5]), (X[-len(y) // 5 :], y[-len(y) // 5 :])
     ours = TimeGeneralizer(scaled("logistic"), "roc_auc")
@@ -184,10 +184,11 @@ def search(n_jobs: int | None, shape: str) -> Job:
     return Job(partial(ours.fit, X, y), [peer, partial(peer, n_jobs=-1)], 1 / 3)
 
 
-for n_jobs in (None, 2):
-    add("Tune C, logistic, target 20x", f"grid, `n_jobs={n_jobs}`", "{}", SHAPES)(
-        partial(search, n_jobs)
-    )
+for note, shapes in [("", SHAPES[:1]), (", target 20x", SHAPES[1:])]:
+    add(f"Generalise, logistic{note}", "`TimeGeneralizer`", "{}", shapes)(generalizer)
+    for n_jobs in (None, 2):
+        work, through = f"Tune C, logistic{note}", f"grid, `n_jobs={n_jobs}`"
+        add(work, through, "{}", shapes)(partial(search, n_jobs))
 
 
 def ring(n_channels: int) -> np.ndarray:

@@ -30,7 +30,7 @@ def evaluate(epochs: mne.BaseEpochs, hertz: np.ndarray, groups: np.ndarray) -> N
     """Fit on half of the groups and score on the other half, both ways round."""
     epoch = {"sfreq": SFREQ, "tmin": epochs.tmin, "tmax": epochs.tmax, "ramp": 0.005}
     tones = {f: Stimulus.from_tones([(0, 0.2, f, 80)], **epoch).waveform for f in set(hertz)}
-    conv = make_response_model(SFREQ, epochs.info["sfreq"], random_state=0)
+    conv = make_response_model(SFREQ, epochs.info["sfreq"], random_state=0, quick=True)
     rnn = clone(conv).set_params(regressor=RecurrentRegressor(random_state=0))
     sounds = [tones[f] for f in hertz]
     for name, model in [("conv", conv), ("rnn", rnn)]:
@@ -59,7 +59,7 @@ def main(folder: Path) -> None:
 
     print("simulated oddball, held-out stimuli")
     oddball = make_oddball(14, random_state=0)
-    conv = make_response_model(oddball.sfreq, 100, random_state=0)
+    conv = make_response_model(oddball.sfreq, 100, random_state=0, quick=True)
     data = oddball.sounds, oddball.responses, oddball.labels
     print(*describe_scores(cross_validate_responses(conv, *data, cv="stimulus")), sep="\n")
 

@@ -14,11 +14,11 @@ from skneuro._validation import check_choice, check_positive
 from skneuro.encoders import count_steps
 from skneuro.models import Block
 from skneuro.probes._base import BaseProbe, Selection
-from skneuro.probes._recording._cache import Cache, describe
+from skneuro.probes._recording._cache import Cache, agree, describe
 from skneuro.probes._recording._foreign_model import Model
 from skneuro.probes._recording._listeners import Pooled, Steps
 from skneuro.probes._recording._noise import seeded_noise
-from skneuro.probes._recording._preparation import ROUNDING, Preparation
+from skneuro.probes._recording._preparation import Preparation
 
 _TEST_SECONDS = 0.5
 
@@ -147,16 +147,15 @@ class UnitRecorder(BaseProbe):
         if self.cache is None:
             yield from super()._record(sounds, support)
             return
-        cache, missing = Cache(self.cache, self._identity(support)), []
+        cache, missing = Cache(self.cache, self._identity(support), self._witness(support)), []
         is_current = None
         # Longest first, as that one is recorded again, to catch what the cache's name missed.
         for row in sorted(range(len(sounds)), key=lambda row: -len(sounds[row])):
             recording = cache.read(sounds[row])
             if recording is not None and is_current is None:
                 ((_, again),) = super()._record([sounds[row]], support)
-                is_current = np.allclose(
-                    recording, again, rtol=1e-4, atol=1e-4 * np.abs(again).max()
-                )
+                if not (is_current := agree(recording, again)):
+                    cache.clear()
             if recording is not None and is_current:
                 yield row, recording
             else:
@@ -166,16 +165,16 @@ class UnitRecorder(BaseProbe):
             yield missing[index], recording
 
     def _identity(self, support: Mask) -> Iterator[NDArray[Any]]:
-        """Yield what decides a recording, apart from its sound.
-
-        A front end, or the code of a class, is not part of the description, so a test sound is
-        played too.
-        """
+        """Yield what decides a recording, apart from its sound."""
         preparation = self.preparation_.require_sound_input()
         settings = skneuro.__version__, self.pooling, self.out_sfreq, preparation.sfreq
         yield np.array([repr(settings), preparation.describe().to_csv()])
         yield support
         yield from describe(preparation.network)
+
+    def _witness(self, support: Mask) -> NDArray[Any]:
+        """Record the response to noise that grows louder, and refuse a model that is noisy."""
+        preparation = self.preparation_
         n_times = preparation.n_unheard + round(_TEST_SECONDS * preparation.sfreq)
         noise = np.random.default_rng(0).standard_normal(n_times)
         sound = (preparation.usual_rms * np.geomspace(1e-3, 10, n_times) * noise).astype(np.float32)
@@ -185,12 +184,12 @@ class UnitRecorder(BaseProbe):
             with seeded_noise([seed], preparation.own_generators()):
                 preparation.play_each([sound], [partial(_tell_all, listeners)])
             responses.append(np.array([listener.result() for listener in listeners]))
-        if np.abs(responses[0] - responses[1]).max() > ROUNDING * np.abs(responses[0]).max():
+        if not agree(*responses):
             raise ValueError(
                 "The model answers one sound differently each time, and a cache would freeze that "
                 "noise. Leave cache unset."
             )
-        yield responses[0]
+        return responses[0]
 
 
 def _tell_all(listeners: list[Pooled], block: Block) -> None:

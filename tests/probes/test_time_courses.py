@@ -92,7 +92,7 @@ def test_the_cache_spares_known_sounds_and_never_gives_a_stale_recording(tmp_pat
         return probes.UnitRecorder(model, sfreq=8000, **options).fit().transform(sounds)
 
     record(1, sounds[:5], cache=tmp_path)
-    next(tmp_path.glob("*/*.npy")).write_bytes(b"cut short")
+    next(tmp_path.glob("*/sound-*.npy")).write_bytes(b"cut short")
     heard.clear()
     cached = record(1, sounds, cache=tmp_path)
     assert (
@@ -128,6 +128,17 @@ def test_the_cache_notices_what_a_test_sound_does_not_drive(tmp_path, monkeypatc
         check()
     monkeypatch.setattr(Late, "start", 22_000)  # as if its code were edited
     check()
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_cache_is_found_again_by_a_model_that_rounds_differently(tmp_path, net, hub_folder):
+    for make in (lambda: net, lambda: probes.load_hub_model(hub_folder("Hubert"))):
+        for _ in range(2):
+            recorder = probes.UnitRecorder(make(), cache=tmp_path).fit()
+            recorder.transform(sounds_of(900))
+            recorder.transform(sounds_of(900))
+            for file in tmp_path.glob("*/*.npy"):
+                np.save(file, np.load(file) * np.float32(1 + 1e-6))
     assert len(list(tmp_path.iterdir())) == 2
 
 

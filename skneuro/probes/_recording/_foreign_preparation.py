@@ -41,7 +41,7 @@ class ForeignPreparation(Preparation):
             raise ValueError("A torch module or a function needs sfreq: its input's rate in Hz.")
         self.sfreq = check_sfreq(sfreq)
         self.rms = math.nan if rms is None else check_positive("rms", rms)
-        self.spec, self.n_fixed, self.network = spec, 0, spec.model
+        self.spec, self.n_fixed, self.network = spec, 0, spec
         if spec.input_duration is not None:
             seconds = check_positive("input_duration", spec.input_duration)
             self.n_fixed = check_sound_length(seconds, self.sfreq, bytes_per_sample=8)

@@ -119,6 +119,8 @@ def _load_encoder(transformers: Any, source: str, config: Any) -> Any:
     unused = ("decoder.", "masked_spec_embed")
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise ValueError(f"{source} lacks {len(missing)} weights, such as {missing[0]}.")
+    if "masked_spec_embed" in report["missing_keys"]:  # or no two loads would share a cache
+        model.masked_spec_embed.data.zero_()
     for part in list(model.modules()):  # torch cannot pickle a weight that it computes on demand
         if parametrize.is_parametrized(part, "weight"):
             parametrize.remove_parametrizations(part, "weight")

@@ -23,7 +23,8 @@ class NetworkPreparation(Preparation):
     def __init__(
         self, front_end: list[Estimator], electrodes: Electrodes, layers: Layers, rms: float | None
     ) -> None:
-        self.front_end, self.electrodes, self.network = front_end, electrodes, electrodes
+        self.front_end, self.electrodes = front_end, electrodes
+        self.network = front_end, electrodes
         self.sfreq, hop, own_rms = electrodes.sfreq or math.nan, 1, electrodes.rms
         if electrodes.sfreq is None and (encoder := find_encoder(front_end)) is not None:
             self.sfreq, hop = encoder.sfreq, encoder.sfreq / encoder.out_sfreq

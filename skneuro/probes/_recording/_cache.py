@@ -24,7 +24,8 @@ class Cache:
     """The recordings of one model with one set of settings, which `identity` stands for.
 
     Models of one identity can still differ in their code. They are told apart by a `witness`, their
-    response to a test sound. That is compared and not hashed, as its rounding may differ between runs.
+    response to a test sound. That is compared and not hashed, as its rounding may differ between
+    runs.
     """
 
     def __init__(

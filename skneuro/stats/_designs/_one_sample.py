@@ -14,6 +14,9 @@ from skneuro.stats._designs._design import (
 from skneuro.stats._designs._draws import draw_counts, draw_flips, resampling_gains
 from skneuro.stats._designs._skew import is_plainly_skewed
 
+_FEWEST_TO_RESAMPLE = 8  # with fewer people, a bootstrap finds nothing at all
+_WEAK_T = 3
+
 
 def one_sample(effects: Floats, n_most: int, two_sided: bool, rng: np.random.Generator) -> Design:
     """Test `effects`, of shape (n_subjects, n_cells), with up to `n_most` distinct flips."""
@@ -35,10 +38,12 @@ def one_sample(effects: Floats, n_most: int, two_sided: bool, rng: np.random.Gen
         t = mean_gain * means * np.sqrt((n - 1) / (variance_gain * variances))
         return np.clip(t, -MAX_T, MAX_T)
 
-    if is_plainly_skewed(residuals):
+    # Strong effects skew scores by pressing them against a ceiling, which says nothing of noise.
+    observed = t_values(flips[:1])[0]
+    if n >= _FEWEST_TO_RESAMPLE and is_plainly_skewed(residuals[:, np.abs(observed) < _WEAK_T]):
         nulls.append(Null("bootstrap", draw_counts(n, n_most - 1, rng), resampled, True))
     return Design(
-        observed=t_values(flips[:1])[0],
+        observed=observed,
         degrees_of_freedom=(n - 1,),
         nulls=nulls,
         n_distinct=len(flips),

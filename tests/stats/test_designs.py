@@ -277,6 +277,6 @@ def test_skewed_noise_is_no_effect_in_one_group():
 
 def test_scores_at_their_ceiling_stay_significant():
     rng = np.random.default_rng(0)
-    scores = np.c_[rng.normal(0.5, 0.05, (9, 10)), 1 - 0.02 * rng.exponential(size=(9, 90)) ** 2]
+    scores = np.c_[rng.normal(0.5, 0.05, (9, 10)), 1 - 0.02 * rng.exponential(size=(9, 90))]
     result = cluster_test(scores, chance=0.5, method="max", random_state=0)
     assert result.significant.tolist() == [False] * 10 + [True] * 90

@@ -27,6 +27,8 @@ Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Sound: TypeAlias = Singles
+# The description in the Info of epochs that were recorded from a model, and not from a brain.
+FROM_A_MODEL = "Responses of a model"
 PathLike: TypeAlias = str | os.PathLike[str]
 
 # All go to `np.random.default_rng`, which never touches the global generator, even for None.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro import stimuli, viz
-from skneuro._types import Axes, Device, Figure, Floats, Layers, Mask, RandomState
+from skneuro._types import FROM_A_MODEL, Axes, Device, Figure, Floats, Layers, Mask, RandomState
 from skneuro._validation import check_choice, check_count, check_positive
 from skneuro.probes._base import BaseProbe, Selection
 from skneuro.probes._limits import check_experiment
@@ -209,6 +209,7 @@ class OddballProbe(BaseProbe):
             1, 0, 2
         )
         info = mne.create_info(self.get_feature_names_out().tolist(), sfreq, "seeg")
+        info["description"] = FROM_A_MODEL  # so that `decode` takes equal responses for repeats
         return mne.EpochsArray(
             data, info, sequence.events, 0, dict(sequence.event_id), verbose="error"
         )

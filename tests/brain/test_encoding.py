@@ -186,6 +186,12 @@ def test_units_names_and_dead_targets_do_not_matter():
     assert result.to_frame()["target"].tolist() == list(table)
 
 
+def test_a_fold_in_which_nothing_varies_is_left_out():
+    y = np.r_[np.zeros(5), np.arange(10)]
+    result = encode_features(y[:, None], y, cv=KFold(3))
+    np.testing.assert_allclose([*result.fold_scores[:, 0], result.score], [np.nan, 1, 1, 1])
+
+
 def test_memory_for_the_work_does_not_grow_with_the_targets(monkeypatch):
     monkeypatch.setattr(KernelSolver, "block_size", 64)
     X, peaks, scores = np.random.default_rng(0).standard_normal((200, 5)), [], []

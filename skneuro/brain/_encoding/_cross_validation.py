@@ -126,22 +126,19 @@ class CrossValidation:
         with workers() as threads:
             done = threads.map(self._run_fold, range(n_folds))
             list(progress_bar(done, "Regression", n_folds, verbose=verbose, unit="fold"))
-        if not self.n_scored.all():
-            raise ValueError(f"No target varies in test fold {self.n_scored.argmin() + 1}.")
+        if not self.n_scored.any():
+            raise ValueError("No target varies between the sounds of any test fold.")
 
     def estimate(self, name: Key, measure: str) -> Estimate:
         """Average a measure over targets and folds, with all sounds and without each group."""
         scores, column = self.scores[name], MEASURES.index(measure)
-        means = scores.sums[:, column] / self.n_scored
-        is_tested = np.array(
-            [
-                np.bincount(self.groups[test], minlength=self.groups.max() + 1) > 0
-                for _, test in self.folds
-            ]
-        )
-        without = np.where(
-            is_tested, scores.without[:, column] / self.n_scored[:, None], means[:, None]
-        )
+        kept = np.flatnonzero(self.n_scored)  # the folds in which some target varies
+        n_scored, n_groups = self.n_scored[kept], self.groups.max() + 1
+        means = scores.sums[kept, column] / n_scored
+        tested = (self.groups[self.folds[fold][1]] for fold in kept)
+        is_tested = np.array([np.bincount(groups, minlength=n_groups) > 0 for groups in tested])
+        without = scores.without[kept, column] / n_scored[:, None]
+        without = np.where(is_tested, without, means[:, None])
         # A fold of one group is left out with it.
         is_left = ~(is_tested & (is_tested.sum(axis=1, keepdims=True) == 1))
         pooled = np.sum(without * is_left, axis=0) / np.maximum(is_left.sum(axis=0), 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skneuro._types import Indices
+from skneuro._types import FROM_A_MODEL, Indices
 from skneuro._validation import Trials
 
 _N_PROBES = 16  # values per trial that single out candidates
@@ -18,6 +18,8 @@ _NOISE_FREE_COPIES, _NOISE_FREE_RESPONSES = 4, 32
 
 def refuse_duplicates(trials: Trials, targets: NDArray[Any], groups: NDArray[Any] | None) -> None:
     """Refuse copies of a trial, unless they lie in one group and so never part."""
+    if trials.info is not None and trials.info["description"] == FROM_A_MODEL:
+        return  # the same sounds give it the same response, and that is no copy
     originals = _find_originals([trials.data])
     is_copy = originals != np.arange(len(originals))
     if groups is not None:

@@ -18,7 +18,7 @@ ALPHAS = np.geomspace(1, 1e7, 10)
     "Regress 13 layers of 768 units on 165 sounds, in 5 folds",
     "`brain.encode`",
     "{} targets",
-    (100, 10_000, 100_000),
+    (100, 10_000, 30_000),
     peer="`RidgeCV` or himalaya, layer by layer",
 )
 def _(n_targets: int) -> Job:
@@ -36,7 +36,7 @@ def _(n_targets: int) -> Job:
         return list(layers[:, rows.get(batch[0, 0], 0)])
 
     def by_layer(ridge: RidgeCV) -> None:
-        for X in layers[:2]:
+        for X in layers[:1]:
             for train, test in KFold().split(X):
                 Z = StandardScaler().fit(X[train]).transform(X)
                 metrics.correlate(ridge.fit(Z[train], y[train]).predict(Z[test]).T, y[test].T)
@@ -45,7 +45,7 @@ def _(n_targets: int) -> Job:
     return Job(
         lambda: brain.encode(model, sounds, y, sfreq=8000, baselines=False),
         [lambda ridge=ridge: by_layer(ridge) for ridge in peers],
-        2 / N_LAYERS,
+        1 / N_LAYERS,
     )
 
 
@@ -72,6 +72,6 @@ def recording(name: str, n_sounds: int) -> Job:
 
 
 for name in ("facebook/wav2vec2-base-960h", "openai/whisper-tiny"):
-    table.add(f"Record {name}", "`UnitRecorder`", "{} sounds of 2 s", (32,), peer="a batched loop")(
+    table.add(f"Record {name}", "`UnitRecorder`", "{} sounds of 2 s", (16,), peer="a batched loop")(
         lambda n_sounds, name=name: recording(name, n_sounds)
     )

@@ -187,7 +187,7 @@ def test_units_names_and_dead_targets_do_not_matter():
 
 
 def test_a_fold_in_which_nothing_varies_is_left_out():
-    y = np.r_[np.zeros(5), np.arange(10)]
+    y = np.r_[np.zeros(5), np.arange(10) % 5]
     result = encode_features(y[:, None], y, cv=KFold(3))
     np.testing.assert_allclose([*result.fold_scores[:, 0], result.score], [np.nan, 1, 1, 1])
 

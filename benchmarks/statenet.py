@@ -1,6 +1,7 @@
 """Time deepSTRF's StateNet GRU to its own best score on ferret A1, and our network to that score.
 
-    python -m pip install --no-deps deepstrf einops mambapy && python benchmarks/statenet.py FOLDER
+    python -m pip install --no-deps deepstrf einops mambapy torchaudio
+    python benchmarks/statenet.py FOLDER
 
 FOLDER is as for ferret_a1.py. deepSTRF is GPL, and is installed for this benchmark alone. Both
 train on sounds 0 to 13, and are scored on 14 to 16. StateNet has the size of its published
@@ -11,7 +12,6 @@ leaves out the spectrogram and all scoring, and ours includes the cochleagram.
 import sys
 import time
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,6 @@ def score(y: np.ndarray, predictions: Any) -> float:
 
 def train_statenet(sounds: list[np.ndarray], sfreq: float, y: np.ndarray) -> list[Any]:
     """Return the seconds of training so far, and the score, after each epoch."""
-    sys.modules["torchaudio"] = ModuleType("torchaudio")  # imported, but only for other front ends
     from deepSTRF.models.audio import StateNet
     from deepSTRF.models.wav2spec import CausalMelSpectrogram
     from deepSTRF.training import Fitter

@@ -97,6 +97,18 @@ def test_whispers_convolutions_never_answer_before_a_change(onset, hub_folder):
         )
 
 
+@pytest.mark.parametrize("family", ["Wav2Vec2", "Whisper"])
+def test_sounds_that_threads_share_out_equal_single_calls(family, hub_folder):
+    recorder = probes.UnitRecorder(probes.load_hub_model(hub_folder(family))).fit()
+    sounds, before = [noise(24_000, seed) for seed in range(7)], torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        together = recorder.transform(sounds)
+    finally:
+        torch.set_num_threads(before)
+    np.testing.assert_allclose(together, [recorder.transform([s])[0] for s in sounds], atol=1e-5)
+
+
 def test_another_rate_is_refused(hub_folder):
     with pytest.raises(ValueError, match=r"trained at 16000 Hz.*Resampler"):
         probes.UnitRecorder(probes.load_hub_model(hub_folder("Hubert")), sfreq=44_100).fit()

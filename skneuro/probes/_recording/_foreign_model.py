@@ -116,8 +116,14 @@ class ModuleRunner:
 
         It has a twin of its own, since a module may keep what it computes.
         """
-        runner = copy.copy(self)
-        runner.module, runner.mode = private_copy(self.module), _WithoutProducts
+        runner = self.twin()
+        runner.mode = _WithoutProducts
+        return runner
+
+    def twin(self) -> "ModuleRunner":
+        """Return a runner with the same weights, which can run at the same time as this one."""
+        runner = copy.copy(self)  # with a lock of its own; see __setstate__
+        runner.module = private_copy(self.module)
         return runner
 
     def label(self, name: str) -> LayerName:

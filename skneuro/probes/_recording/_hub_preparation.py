@@ -1,6 +1,8 @@
 """Record from a hub model, whose family tells its time axes, and how it batches and pads."""
 
+import copy
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,8 +10,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from skneuro._device import map_on, resolve_device, serial_torch
 from skneuro._types import Sound
 from skneuro.models import Block
 from skneuro.probes._recording._foreign_model import LayerError
@@ -18,7 +22,8 @@ from skneuro.probes._recording._hub_model import AST, AST_FRAME, AST_HOP, WHISPE
 from skneuro.probes._recording._preparation import Clock, Listener
 
 _WINDOW_SECONDS = 30  # for a model that takes any length: its memory grows by 20 MB a second
-_BATCH_SECONDS = 10
+_BATCH_SECONDS, _SECONDS_PER_THREAD = 32, 4  # of sound, in a batch and in a thread's pass
+_PADDED_BATCH = 8  # sounds, for a model of fixed length
 
 
 class HubPreparation(ForeignPreparation):
@@ -38,15 +43,37 @@ class HubPreparation(ForeignPreparation):
             by_length[len(sound)].append(index)
         batches = []
         for length, indices in by_length.items():
-            size = 1 if self.n_fixed else max(1, int(_BATCH_SECONDS * self.sfreq / length))
+            size = _PADDED_BATCH if self.n_fixed else self._count_within(_BATCH_SECONDS, length)
             batches += [indices[start : start + size] for start in range(0, len(indices), size)]
         return batches
 
     def play_each(self, sounds: Sequence[Sound], listeners: Sequence[Listener]) -> None:
-        if len(sounds) > 1:
+        """Give each thread its own sounds if there are enough, which beats sharing each product."""
+        device = resolve_device(self.runner.device)
+        size = 1 if self.n_fixed else self._count_within(_SECONDS_PER_THREAD, len(sounds[0]))
+        parts = [slice(start, start + size) for start in range(0, len(sounds), size)]
+        if device.type != "cpu" or not 1 < torch.get_num_threads() <= len(parts):
+            self._play_batch(sounds, listeners)
+            return
+        twins: dict[int, HubPreparation] = {}  # hooks are on a module, so each thread needs its own
+
+        def play_part(part: slice) -> None:
+            if (thread := threading.get_ident()) not in twins:
+                twins[thread] = copy.copy(self)
+                twins[thread].runner = self.runner.twin()
+            with serial_torch():
+                twins[thread]._play_batch(sounds[part], listeners[part])
+
+        list(map_on(device, play_part, parts))
+
+    def _play_batch(self, sounds: Sequence[Sound], listeners: Sequence[Listener]) -> None:
+        if len(sounds) > 1 and not self.n_fixed:
             self._play_whole(sounds, listeners, as_rates=False)
         else:
             super().play_each(sounds, listeners)
+
+    def _count_within(self, seconds: float, n_times: int) -> int:
+        return max(1, int(seconds * self.sfreq / n_times))
 
     def play(
         self, pieces: Iterable[Sound], listen: Listener, *, after_silence: bool, as_rates: bool

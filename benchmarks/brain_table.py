@@ -73,6 +73,7 @@ class Benchmark:
         ):
             print(name, *calibration.summary(), sep="\n")
             own["cascade"] = calibration.cascade
+            own["bank"] = calibration.differences.loc["filter bank", "cascade"]
             twin["cascade"] = calibration.differences.loc["permuted", "cascade"]
         rows = {name.rpartition("/")[2]: own, f"{name.rpartition('/')[2]}, permuted": twin}
         for brain_name in self.data:
@@ -125,7 +126,7 @@ def correlate_columns(table: pd.DataFrame) -> None:
     is_twin = table.index.str.endswith("permuted")
     for label, rows in [("trained networks", table[~is_twin]), ("with their twins", table)]:
         for pair in [("cascade", "ferret"), ("cascade", "human"), ("ferret", "human")]:
-            ranks = rankdata(rows.dropna()[list(pair)], axis=0).T
+            ranks = rankdata(rows[list(pair)].dropna(), axis=0).T
             if ranks.shape[1] > 2:
                 test = permutation_test(
                     ranks, lambda a, b, axis: pearsonr(a, b, axis=axis).statistic,
@@ -147,16 +148,18 @@ def draw(table: pd.DataFrame, path: Path) -> None:
         ax.hlines(places, twins, own, color="lightgrey", zorder=0)
         ax.plot(own, places, "o", color="#0072B2", label="Trained")
         ax.plot(twins, places, "o", color="grey", markerfacecolor="white", label="Weights permuted")
+        banks = table.loc[names, "bank"] if column == "cascade" else [np.nan] * len(names)
+        ax.plot(banks, places, "|", color="black", markersize=11, label="Filter bank")
         for baseline, dashes in [("cochleagram", ":"), ("modulation", "--")]:
             level = table.loc[baseline, column]
             ax.axvline(
                 level, color="black", linestyle=dashes, linewidth=1, label=baseline.capitalize()
             )
-        ax.set(xlabel=label, xlim=(0, 0.3 if column == "cascade" else 1))
+        ax.set(xlabel=label, xlim=(-0.01, 0.3 if column == "cascade" else 1))
     axes[0].set_yticks(places, names)
     axes[0].invert_yaxis()
     figure.legend(
-        *axes[-1].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+        *axes[-1].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
     )
     figure.savefig(path, dpi=110)
 
@@ -179,7 +182,7 @@ def main(data: str, out: str, pattern: str = "") -> None:
             rows[name] = {"human": published_measure(result, result.fold_scores)}
     for name in OURS:
         print(name, benchmark.kept(f"{name}.lesion", lambda n=name: lesion(n, Path(data))))
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=[*COLUMNS, "bank"])
     print(table.round(3).to_string())
     correlate_columns(table)
     if "modulation" in table.index:

@@ -270,12 +270,10 @@ def _peak_correlations(
         )
         first, second = first - share[:, None] * rhythm, second - share[:, None] * rhythm
     ceiling = 1 - noise / np.where(hears, np.maximum(first.var(axis=1), 2 * noise), np.nan)
-    lags = np.arange((2 * reach + 1) * _LAGS_PER_SEGMENT + 1)[:, None]
-    at_first, at_second = (lags + np.argsort(order) * _LAGS_PER_SEGMENT for order in orders)
-    # A few units at a time, as (n_units, n_lags, n_segments) would not stay in the cache.
-    blocks = (slice(start, start + 16) for start in range(0, len(first), 16))
-    by_lag = np.vstack([correlate(first[b][:, at_first], second[b][:, at_second]) for b in blocks])
-    peak = np.fmax.reduce(by_lag, axis=1)
+    peak = np.full(len(preparation.layers), np.nan)
+    starts = [np.argsort(order) * _LAGS_PER_SEGMENT for order in orders]
+    for lag in range((2 * reach + 1) * _LAGS_PER_SEGMENT + 1):
+        peak = np.fmax(peak, correlate(first[:, lag + starts[0]], second[:, lag + starts[1]]))
     frames = length / preparation.hops
     is_whole = np.abs(frames - frames.round()) * preparation.hops <= 0.5
     return np.where(is_whole, np.minimum(peak / ceiling, 1), np.nan)

@@ -73,7 +73,7 @@ def make_response_model(
             random_state=random_state,
         )
     else:
-        size = {"n_members": 1, "max_steps": 500} if quick else {"n_members": 6}
+        size = {"n_members": 1, "max_steps": 350} if quick else {"n_members": 6}
         regressor = DilatedConvRegressor(sfreq=out_sfreq, random_state=random_state)
         regressor.set_params(**size)
     return Pipeline([("encoder", encoder), ("regressor", regressor.set_params(**params))])

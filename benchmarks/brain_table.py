@@ -123,6 +123,7 @@ def published_measure(result: brain.EncodingResult, fold_scores: np.ndarray) -> 
 
 def correlate_columns(table: pd.DataFrame) -> None:
     """Print whether one measure ranks the networks as another does."""
+    table = table.drop(index=["cochleagram", "modulation"], errors="ignore")
     is_twin = table.index.str.endswith("permuted")
     for label, rows in [("trained networks", table[~is_twin]), ("with their twins", table)]:
         for pair in [("cascade", "ferret"), ("cascade", "human"), ("ferret", "human")]:

@@ -18,6 +18,7 @@ from scipy.linalg import orth
 from skneuro._types import Floats, Indices
 from skneuro._validation import Trials
 from skneuro.decoding._cells._table import Cells
+from skneuro.decoding._folds._folded import Folded
 
 _REDUNDANT = 1e-8  # a singular value of the standardised confounds
 _SLOW = 0.1  # the share of a confound's SD that drift regressors leave, below which it is drift
@@ -116,6 +117,24 @@ def without_confounds(trials: Trials) -> Trials:
     for channel in data.swapaxes(0, 1):
         channel -= basis @ (basis.T @ (channel - channel[0]))
     return replace(trials, data=data)
+
+
+def on_residuals(folded: Folded) -> Folded:
+    """Keep only what the confounds leave of the trials, which is what a permutation moves."""
+    train, test = folded.train, folded.test
+    if train.trials.confounds is None:
+        return folded
+    training = without_confounds(train.trials)
+    testing = training if test.trials is train.trials else without_confounds(test.trials)
+    train, test = train._replace(trials=training), test._replace(trials=testing)
+    return replace(folded, train=train, test=test)
+
+
+def with_confounds_in_place(trials: Trials, order: Indices) -> Trials:
+    """Give each moved trial the confounds of the place that it moves to."""
+    if trials.confounds is None:
+        return trials
+    return replace(trials, confounds=trials.confounds[np.argsort(order)])
 
 
 def _require_room(basis: Floats, side: str) -> None:

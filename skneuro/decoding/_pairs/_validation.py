@@ -10,7 +10,7 @@ from skneuro._progress import progress_bar
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices
 from skneuro.cluster import parallel
-from skneuro.decoding._cells._deconfounder import without_confounds
+from skneuro.decoding._cells._deconfounder import on_residuals, with_confounds_in_place
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
 from skneuro.decoding._pairs._classifiers import PairClassifier
@@ -51,15 +51,13 @@ class PairValidation:
         self, real: Scores, n_permutations: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Rank each score, and the mean over pairs, among the permutations' highest."""
-        sizes, data = self._trial_sizes(), self.folded.train
-        if data.trials.confounds is not None:  # only what they leave of a trial moves
-            data = data._replace(trials=without_confounds(data.trials))
-        permuted = replace(self, folded=replace(self.folded, train=data, test=data))
+        sizes, targets = self._trial_sizes(), self.folded.train.targets
+        permuted = replace(self, folded=on_residuals(self.folded))
 
         def evidence(scores: Scores, order: Indices | slice) -> tuple[Floats, Floats]:
             excess = scores.values if scores.chance is None else scores.values - scores.chance
             if sizes is not None:
-                return studentise(excess, sizes[order], data.targets)
+                return studentise(excess, sizes[order], targets)
             return excess, excess.mean(axis=0)
 
         maxima = np.empty((2, n_permutations))
@@ -98,8 +96,8 @@ class PairValidation:
         trials, targets = self.folded.train
         if order is None:
             order = np.arange(len(targets))
-        elif trials.confounds is not None:  # they stay in place, with the labels
-            trials = replace(trials, confounds=trials.confounds[np.argsort(order)])
+        else:
+            trials = with_confounds_in_place(trials, order)
         for fold in self.folded.folds:
             train = Side.for_training(
                 trials, order[fold.train], targets[fold.train[:, 0]], self.cells, fold.nuisance

@@ -12,9 +12,12 @@ from joblib import delayed
 from skneuro._progress import progress_bar
 from skneuro._threads import workers
 from skneuro._types import Floats, Indices
-from skneuro._validation import Trials
 from skneuro.cluster import parallel
-from skneuro.decoding._cells._deconfounder import Deconfounder, without_confounds
+from skneuro.decoding._cells._deconfounder import (
+    Deconfounder,
+    on_residuals,
+    with_confounds_in_place,
+)
 from skneuro.decoding._cells._features import Features
 from skneuro.decoding._cells._table import Cells
 from skneuro.decoding._folds._folded import Folded
@@ -102,9 +105,8 @@ class CrossValidation:
         """
         groups, parts = self._group_folds(decide=False), range(len(self._parts))
         jobs = (_Job(group, part, order) for order in orders for group in groups for part in parts)
-        results = self._on_residuals()._map(
-            jobs, n_orders * len(groups) * len(parts), "Permutations"
-        )
+        permuted = replace(self, folded=on_residuals(self.folded))
+        results = permuted._map(jobs, n_orders * len(groups) * len(parts), "Permutations")
         of_folds = self._join_parts([scores for scores, _ in of_job] for of_job in results)
         while of_order := list(islice(of_folds, len(self.folded.folds))):
             yield Scores.mean(of_order)
@@ -155,15 +157,6 @@ class CrossValidation:
         size = max(1, size)
         return [_Group.of(folds[at : at + size]) for at in range(0, len(folds), size)]
 
-    def _on_residuals(self) -> Self:
-        train, test = self.folded.train, self.folded.test
-        if train.trials.confounds is None:
-            return self
-        training = without_confounds(train.trials)
-        testing = training if test.trials is train.trials else without_confounds(test.trials)
-        train, test = train._replace(trials=training), test._replace(trials=testing)
-        return replace(self, folded=replace(self.folded, train=train, test=test))
-
     def _join_parts(self, scores: Iterable[list[Scores]]) -> Iterator[Scores]:
         """Yield the scores of each fold, from those of each job's folds."""
         remaining = iter(scores)
@@ -205,7 +198,7 @@ class CrossValidation:
         (folds, rows, subsets), train = job.group, self.folded.train
         training, targets = train.trials, train.targets[rows[:, 0]]
         if job.orders is not None:
-            training, rows = _with_confounds_in_place(training, job.orders[0]), job.orders[0][rows]
+            training, rows = with_confounds_in_place(training, job.orders[0]), job.orders[0][rows]
         cells = self.cells.part(self._parts[job.part][0])
         features = Features.for_training(training, rows, targets, cells, folds[0].nuisance)
         if len(folds) == 1:
@@ -226,7 +219,7 @@ class CrossValidation:
         cells, test = self.test_cells.part(self._parts[job.part][1]), self.folded.test
         testing, rows = test.trials, fold.test
         if job.orders is not None:
-            testing, rows = _with_confounds_in_place(testing, job.orders[1]), job.orders[1][rows]
+            testing, rows = with_confounds_in_place(testing, job.orders[1]), job.orders[1][rows]
         scores = decisions = None
         if job.score:
             features = Features.for_testing(testing, rows, cells, deconfounder)
@@ -244,10 +237,3 @@ class CrossValidation:
         if not counts.all():  # as in leave-one-out, where a fold shows nothing of the shares
             counts = self._count_classes(slice(None))
         return counts / counts.sum()
-
-
-def _with_confounds_in_place(trials: Trials, order: Indices) -> Trials:
-    """Give each moved trial the confounds of the place that it moves to."""
-    if trials.confounds is None:
-        return trials
-    return replace(trials, confounds=trials.confounds[np.argsort(order)])

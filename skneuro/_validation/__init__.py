@@ -27,7 +27,13 @@ from skneuro._validation._epochs import (
     is_epochs,
 )
 from skneuro._validation._memory import check_memory, check_sound_length
-from skneuro._validation._neighbours import channel_neighbours, channels_within
+from skneuro._validation._neighbours import (
+    channel_neighbours,
+    channel_positions,
+    channels_within,
+    is_named_adjacency,
+    pick_adjacency,
+)
 from skneuro._validation._sounds import check_sfreq, check_sound, check_sounds, stack_if_even
 from skneuro._validation._tables import Row, read_lines, read_table, split_cells
 
@@ -37,6 +43,7 @@ __all__ = [
     "Row",
     "Trials",
     "channel_neighbours",
+    "channel_positions",
     "channels_within",
     "check_below_nyquist",
     "check_choice",
@@ -57,9 +64,11 @@ __all__ = [
     "find_distinct",
     "is_epochs",
     "is_missing",
+    "is_named_adjacency",
     "name_key",
     "parse_number",
     "parse_whole_number",
+    "pick_adjacency",
     "pick_channels",
     "read_lines",
     "read_table",

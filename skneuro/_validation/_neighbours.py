@@ -1,6 +1,7 @@
 """Which sensors are neighbours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,22 @@ def channel_neighbours(info: Info, advice: str) -> sparse.csr_array:
 def channels_within(info: Info, radius: float, advice: str) -> sparse.csr_array:
     """Find the sensors that are at most `radius` metres apart."""
     return _by_type(info, lambda part: sparse.csr_array(_distances(part, advice) <= radius))
+
+
+def is_named_adjacency(given: Any) -> bool:
+    """Recognise the pair (matrix, names) that `mne.channels.find_ch_adjacency` returns."""
+    return isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) == 2
+
+
+def pick_adjacency(
+    matrix: Any, names: Sequence[str], wanted: Sequence[str], argument: str
+) -> sparse.csr_array:
+    """Take the `wanted` channels, in their order, from a matrix whose rows have these `names`."""
+    row_of = {name: row for row, name in enumerate(names)}
+    if missing := [name for name in wanted if name not in row_of]:
+        raise ValueError(f"{argument} lacks the channels {missing}.")
+    rows = [row_of[name] for name in wanted]
+    return sparse.csr_array(matrix)[rows][:, rows]
 
 
 def _by_type(info: Info, find: Callable[[Info], sparse.csr_array]) -> sparse.csr_array:
@@ -39,7 +56,7 @@ def _adjacent(info: Info, advice: str) -> sparse.csr_array:
     if n_channels <= 2:
         return sparse.csr_array(np.ones((n_channels, n_channels)))
     kind = info.get_channel_types()[0]
-    if kind in ("mag", "grad") or (kind == "eeg" and not np.isnan(_positions(info)).any()):
+    if kind in ("mag", "grad") or (kind == "eeg" and not np.isnan(channel_positions(info)).any()):
         try:
             with mne.use_log_level("error"):
                 adjacency, names = mne.channels.find_ch_adjacency(info, kind)
@@ -53,7 +70,7 @@ def _adjacent(info: Info, advice: str) -> sparse.csr_array:
     return sparse.csr_array(distances <= 1.001 * minimum_spanning_tree(distances).max())
 
 
-def _positions(info: Info) -> Floats:
+def channel_positions(info: Info) -> Floats:
     """Read each sensor's position. MNE marks an unknown one by NaN or by zeros; here it is NaN."""
     positions = np.array([channel["loc"][:3] for channel in info["chs"]])
     is_placed = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
@@ -63,7 +80,7 @@ def _positions(info: Info) -> Floats:
 def _distances(info: Info, advice: str) -> Floats:
     from scipy.spatial.distance import pdist, squareform
 
-    positions = _positions(info)
+    positions = channel_positions(info)
     if (unplaced := np.isnan(positions[:, 0])).any():
         raise ValueError(
             f"The channel {info.ch_names[unplaced.argmax()]!r} has no position, so its neighbours "

@@ -4,10 +4,9 @@ import functools
 import math
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
-from skneuro._validation import channel_neighbours
+from skneuro._validation import channel_neighbours, is_named_adjacency, pick_adjacency
 from skneuro.stats._maps import Maps
 
 _ADVICE = (
@@ -28,8 +27,10 @@ def find_neighbours(
     is_ordered = dims[0].endswith(("time", "frequency"))
     if adjacency is None and not is_ordered:
         adjacency = _row_neighbours(subjects, dims[0], is_needed)
-    if isinstance(adjacency, tuple) and len(adjacency) == 2 and np.ndim(adjacency[0]) == 2:
-        adjacency = _by_name(*adjacency, subjects)
+    if is_named_adjacency(adjacency):  # MNE's has the bad channels too
+        matrix, names = adjacency
+        wanted = names if subjects.info is None else subjects.info.ch_names
+        adjacency = pick_adjacency(matrix, names, wanted, "adjacency")
     along = [sparse.eye_array(size, k=1) for size in shape]
     if adjacency is False:
         if len(shape) > 1 or not is_ordered:
@@ -46,15 +47,6 @@ def find_neighbours(
     along = [sparse.triu(axis + axis.T, 1) for axis in along]
     forward = functools.reduce(lambda outer, inner: sparse.kronsum(inner, outer), along)
     return sparse.csr_array(forward + forward.T != 0)
-
-
-def _by_name(matrix: Any, names: list[str], subjects: Maps) -> sparse.csr_array:
-    """Read the pair that `mne.channels.find_ch_adjacency` returns, which has bad channels too."""
-    wanted = names if subjects.info is None else subjects.info.ch_names
-    if missing := [name for name in wanted if name not in names]:
-        raise ValueError(f"adjacency lacks the channels {missing}.")
-    rows = [list(names).index(name) for name in wanted]
-    return sparse.csr_array(matrix)[rows][:, rows]
 
 
 def _row_neighbours(subjects: Maps, dim: str, is_needed: bool) -> Any:

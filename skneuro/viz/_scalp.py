@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from skneuro._types import Floats, Indices, Info, Mask
+from skneuro._validation import channel_positions
 from skneuro.viz._evoked import display_unit
 from skneuro.viz._style import ColorMap, color_scale, literal, measure_name, panels
 
@@ -138,8 +139,8 @@ def located_channels(info: Info) -> dict[str, Sequence[int]]:
     info : mne.Info
         Describes the channels.
     """
-    positions = np.array([channel["loc"][:3] for channel in info["chs"]])
-    has_position = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
+    positions = channel_positions(info)
+    has_position = ~np.isnan(positions[:, 0])
     kinds = np.array(info.get_channel_types())
     located: dict[str, Sequence[int]] = {}
     for kind in _MAPPED_TYPES:

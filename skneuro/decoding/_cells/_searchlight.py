@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skneuro._validation import Trials, channel_neighbours, channels_within, check_positive
+from skneuro._validation import (
+    Trials,
+    channel_neighbours,
+    channels_within,
+    check_positive,
+    is_named_adjacency,
+    pick_adjacency,
+)
 
 _FORMS = "searchlight must be True, a radius in metres such as 0.05, or a square adjacency matrix"
 _ADVICE = "Use set_montage, or pass an adjacency matrix as searchlight."
@@ -38,7 +45,7 @@ def find_neighbourhoods(searchlight: Any, trials: Trials) -> sparse.csr_array | 
             if is_labelled
             else _fit_to_channels(square, trials)
         )
-    elif _has_names(searchlight):
+    elif is_named_adjacency(searchlight):
         matrix = _by_name(_read_matrix(searchlight[0]), list(searchlight[1]), trials)
     else:
         matrix = _fit_to_channels(_read_matrix(searchlight), trials)
@@ -56,11 +63,6 @@ def _check_radius(radius: Any) -> float:
             stacklevel=5,
         )
     return float(radius)
-
-
-def _has_names(searchlight: Any) -> bool:
-    """Recognise the pair (matrix, names) that `mne.channels.find_ch_adjacency` returns."""
-    return isinstance(searchlight, tuple) and len(searchlight) == 2 and np.ndim(searchlight[0]) == 2
 
 
 def _read_matrix(given: Any) -> sparse.csr_array:
@@ -86,11 +88,7 @@ def _by_name(matrix: sparse.csr_array, names: list[str], trials: Trials) -> spar
         raise ValueError(f"searchlight has {len(names)} names for {matrix.shape[0]} rows.")
     if trials.info is None:
         return _fit_to_channels(matrix, trials)
-    row_of = {name: row for row, name in enumerate(names)}
-    if missing := [name for name in trials.info.ch_names if name not in row_of]:
-        raise ValueError(f"searchlight lacks the channels {missing}.")
-    rows = [row_of[name] for name in trials.info.ch_names]
-    return matrix[rows][:, rows]
+    return pick_adjacency(matrix, names, trials.info.ch_names, "searchlight")
 
 
 def _fit_to_channels(matrix: sparse.csr_array, trials: Trials) -> sparse.csr_array:

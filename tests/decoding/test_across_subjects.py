@@ -163,6 +163,7 @@ def test_two_blocks_need_counterbalancing():
     [
         (lambda people: people[:1], "at least 2 people"),
         (lambda people: [*people, people[1]], "person given twice"),
+        (lambda people: [(X, y, None, y) for X, y in people], r"subjects\[0\].*got 4 entries"),
         (
             lambda people: [*people, (people[0][0][:, :3] + 1, people[0][1])],
             r"subjects\[3\] is not",

@@ -75,6 +75,11 @@ def read_people(subjects: Iterable[Any], y: str | None, **reading: Any) -> Peopl
         given = subject if isinstance(subject, tuple) else (subject,)
         data = {"y": y, "groups": None, **dict(zip(("X", "y", "groups"), given, strict=False))}
         with naming(name):
+            if len(given) > 3:
+                raise ValueError(
+                    f"Give (X, y) or (X, y, runs); got {len(given)} entries. To remove confounds "
+                    "across subjects, use AcrossSubjectsDecoder."
+                )
             parts.append(read_trials(data["X"], allow_freqs=True, **reading))
             check_same_times(parts[-1].times, parts[0].times, "It and the first person")
             parts[-1].require_freqs(parts[0].freqs, "It")
